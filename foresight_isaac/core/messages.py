@@ -1,0 +1,174 @@
+"""What passes between a controller and the world. Metres, seconds and radians."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypeVar
+
+import numpy as np
+
+from foresight_isaac.core.arrays import Array, checked
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.solids import Solid
+from foresight_isaac.core.tubes import Tubes
+
+
+def _check_fields(message: object, **shapes: tuple[int, ...]) -> None:
+    for name, shape in shapes.items():
+        object.__setattr__(message, name, checked(name, getattr(message, name), *shape))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseObservation:
+    """What a mobile base senses, in the world frame. Lists are accepted for arrays.
+
+    Attributes:
+        time: Seconds on any clock that only moves forward.
+        position: [2].
+        velocity: [2].
+        goal: [2].
+        people: [N, 2] positions of the people detected now.
+        ids: [N] integers that stay with each person. By default, their row numbers.
+        walls: [W, 4] segments x0, y0, x1, y1.
+        person_radius: The same for everyone.
+    """
+
+    time: float
+    position: Array
+    velocity: Array
+    goal: Array
+    people: Array = field(default_factory=lambda: np.empty((0, 2)))
+    ids: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    walls: Array = field(default_factory=lambda: np.empty((0, 4)))
+    person_radius: float = 0.25
+
+    def __post_init__(self) -> None:
+        checked("time and person_radius", [self.time, self.person_radius], 2)
+        _check_fields(self, position=(2,), velocity=(2,), goal=(2,), people=(-1, 2), walls=(-1, 4))
+        ids = np.array(self.ids if len(self.ids) else range(len(self.people)), dtype=np.int64)
+        if ids.shape != (len(self.people),) or len(set(ids.tolist())) < len(ids):
+            raise InputError("ids must hold one distinct integer for each row of people")
+        object.__setattr__(self, "ids", ids)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hand:
+    """A person's hand and forearm, as a capsule in the arm's base frame.
+
+    Attributes:
+        id: Stays with the hand while it is tracked.
+        palm: [3] centre of the palm.
+        elbow: [3] far end of the forearm.
+        covariance: [3, 3] of the palm's position.
+        age: Seconds since the images that it was last seen in were taken.
+        radius: Of the capsule.
+    """
+
+    id: int
+    palm: Array
+    elbow: Array
+    covariance: Array
+    age: float = 0.0
+    radius: float = 0.1
+
+    def __post_init__(self) -> None:
+        checked("age and radius", [self.age, self.radius], 2)
+        _check_fields(self, palm=(3,), elbow=(3,), covariance=(3, 3))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmObservation:
+    """What the arm senses, in its base frame.
+
+    Attributes:
+        time: Seconds on any clock that only moves forward.
+        position: [7] joint angles.
+        velocity: [7] joint speeds.
+        gripper_width: Distance between the fingers.
+        obstacles: The calibrated scene. A change makes the controller plan again.
+        target: [3] centre of the ball-shaped object, as located before the grasp.
+        target_radius: Its radius.
+        place: [3] where its centre should come to rest.
+    """
+
+    time: float
+    position: Array
+    velocity: Array
+    gripper_width: float
+    obstacles: tuple[Solid, ...]
+    target: Array
+    target_radius: float
+    place: Array
+
+    def __post_init__(self) -> None:
+        scalars = [self.time, self.gripper_width, self.target_radius]
+        checked("time, gripper_width and target_radius", scalars, 3)
+        _check_fields(self, position=(7,), velocity=(7,), target=(3,), place=(3,))
+        object.__setattr__(self, "obstacles", tuple(self.obstacles))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Certificate:
+    """Optimality conditions of a QP, evaluated from its matrices. Zero is perfect.
+
+    Attributes:
+        violation: Largest constraint violation, in the row's unit (metres for clearances).
+        stationarity: Largest entry of the Lagrangian's gradient.
+        complementarity: Largest product of a multiplier and the slack of its bound.
+    """
+
+    violation: float
+    stationarity: float
+    complementarity: float
+
+    @property
+    def feasible(self) -> bool:
+        """Whether the plan meets every constraint."""
+        return self.violation <= 1e-5
+
+    @property
+    def optimal(self) -> bool:
+        """Whether it is also the best plan that does."""
+        return self.feasible and max(self.stationarity, self.complementarity) <= 1e-4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    """What to do until the next tick, and the reasons, for drawing and debugging.
+
+    Attributes:
+        velocity: [2] in the world frame for a base, or [7] joint speeds.
+        grip: Whether the gripper should be closed.
+        status: `finished` once the arm has done its task; `unreachable` if there is no way to.
+        feasible: False when no safe plan was found and this is the least dangerous motion.
+        guarded: True when the guard replaced the planner's velocity.
+        plan: [H, 2 or 7] planned positions.
+        rollouts: [R, H, 2 or 7] positions along the cheapest sampled rollouts.
+        tubes: Forecasts of people given the plan, or the arm's reference and its tube.
+        costs: The plan's cost, term by term.
+        certificate: For QP planners.
+        note: A few words on what the planner is doing.
+    """
+
+    velocity: Array
+    grip: bool = False
+    status: Literal["running", "finished", "unreachable"] = "running"
+    feasible: bool = True
+    guarded: bool = False
+    plan: Array | None = None
+    rollouts: Array | None = None
+    tubes: Tubes | None = None
+    costs: dict[str, float] = field(default_factory=dict)
+    certificate: Certificate | None = None
+    note: str = ""
+
+
+Observed_contra = TypeVar("Observed_contra", contravariant=True)
+
+
+class Controller(Protocol[Observed_contra]):
+    """Anything that turns observations into commands."""
+
+    def reset(self, seed: int = 0) -> None:
+        """Forget the past. The same seed and observations then give the same commands."""
+
+    def step(self, observation: Observed_contra) -> Command:
+        """Decide one tick."""

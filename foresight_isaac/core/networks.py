@@ -1,0 +1,86 @@
+"""What every network shares: its weights file, and how it runs inside a control loop."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.files import WEIGHTS, atomic
+from foresight_isaac.core.settings import Settings
+
+FORMAT_VERSION = 1
+
+
+class Network(nn.Module):
+    """A module stored as one safetensors file, with its config and the command that made it."""
+
+    config_type: ClassVar[type[Settings]]
+    cfg: Any
+
+    def save(self, path: Path, model: str, provenance: dict[str, Any]) -> None:
+        """Write atomically, under the name of the `foresight train` model."""
+        header = {"format_version": FORMAT_VERSION, "model": model, "config": asdict(self.cfg)}
+        tensors = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
+        metadata = {"foresight": json.dumps(header | provenance)}
+        with atomic(path) as partial:
+            partial.write_bytes(safetensors.torch.save(tensors, metadata))
+
+    @classmethod
+    def load(cls, model: str, path: Path | str | None = None) -> Self:
+        """Read the weights of `model` from `path`, or the shipped ones."""
+        path = Path(path or WEIGHTS / f"{model}.safetensors")
+        header = read_header(path)
+        if header["model"] != model:
+            raise InputError(f"{path}: holds {header['model']} weights, but {model} is needed")
+        network = cls(cls.config_type.from_table(header["config"]))
+        tensors = safetensors.torch.load_file(path)
+        if not all(value.isfinite().all() for value in tensors.values()):
+            raise InputError(f"{path}: the weights hold NaN or infinity")
+        network.load_state_dict(tensors)
+        return network.eval().requires_grad_(False)
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """The model name, config, training command and scores in a weights file."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["foresight"])
+    except (OSError, KeyError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path}: not a weights file from `foresight train` ({error})") from None
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path}: written by a newer Foresight; upgrade to read it")
+    return header
+
+
+def mlp(*widths: int, activation: type[nn.Module] = nn.SiLU) -> nn.Sequential:
+    """Linear layers of these widths, with the activation between them."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), activation()]
+    return nn.Sequential(*layers[:-1])
+
+
+def tensor(array: Array) -> torch.Tensor:
+    """`array` as float32."""
+    return torch.as_tensor(array, dtype=torch.float32)
+
+
+@contextmanager
+def realtime() -> Iterator[None]:
+    """Infer on one thread: small batches lose time to a pool, and results would vary with it."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,14 @@
+"""Progress bars, on standard error."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+Item = TypeVar("Item")
+
+
+def progress(items: Iterable[Item], description: str) -> Iterable[Item]:
+    """Iterate with a bar."""
+    return track(items, description, console=Console(stderr=True), update_period=0.5)
