@@ -1,0 +1,1 @@
+"""Distances, routes, and the Panda's kinematics and collision model."""

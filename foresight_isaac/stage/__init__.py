@@ -1,0 +1,1 @@
+"""Layouts authored as USD stages."""
