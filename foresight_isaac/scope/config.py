@@ -1,0 +1,47 @@
+"""The shape of a SCOPE model, and what it is conditioned on."""
+
+from typing import Annotated, NamedTuple
+
+import torch
+
+from foresight_isaac.core.settings import Positive, Settings, Within
+
+Size = Annotated[int, Within(1, 4096)]
+
+
+class ScopeCfg(Settings):
+    """Sizes, stored with the weights."""
+
+    steps: Size
+    dim: Size
+    dt: Positive
+    """Seconds between steps, or for a path the fraction of its length."""
+    features: Size
+    item_features: Size
+    modes: Size = 6
+    kept_modes: Size = 3
+    width: Size = 160
+    depth: Size = 3
+    bandwidth: Size = 2
+    rank: Size = 4
+
+    @property
+    def size(self) -> int:
+        """Length of a flattened trajectory."""
+        return self.steps * self.dim
+
+
+class Context(NamedTuple):
+    """What is known when B trajectories are predicted.
+
+    Attributes:
+        features: [B, F].
+        items: [B, M, I] unordered neighbours or obstacles. Column 0 is 1, or 0 for padding.
+    """
+
+    features: torch.Tensor
+    items: torch.Tensor
+
+    def take(self, rows: torch.Tensor | slice) -> "Context":
+        """The context of some of the trajectories."""
+        return Context(self.features[rows], self.items[rows])

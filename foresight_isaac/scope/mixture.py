@@ -1,0 +1,78 @@
+"""Mixtures of Gaussian trajectories: likelihood, marginals and calibration (paper, B.7)."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Mixture(NamedTuple):
+    """K modes for each of B trajectories, in float64.
+
+    Attributes:
+        weights: [B, K].
+        means: [B, K, T, d].
+        covariance: [B, K, T·d, T·d], time-major.
+    """
+
+    weights: Tensor
+    means: Tensor
+    covariance: Tensor
+
+    def marginals(self) -> Tensor:
+        """Covariance [B, K, T, d, d] of each step."""
+        blocks = self.covariance.view(*self.means.shape, *self.means.shape[2:])
+        return blocks.diagonal(dim1=2, dim2=4).movedim(-1, 2)
+
+    def inflated(self, log_scales: Tensor) -> "Mixture":
+        """Each step's variance times exp(log_scales [T]), with correlations kept (Eq. 32)."""
+        scale = (log_scales / 2).exp().repeat_interleave(self.means.shape[-1])
+        return self._replace(covariance=self.covariance * torch.outer(scale, scale))
+
+    def nll(self, truth: Tensor) -> Tensor:
+        """Negative log-likelihood [B] of whole trajectories [B, T, d] (Eq. 36)."""
+        unscaled = truth.new_zeros(truth.shape[1], dtype=torch.float64)
+        return self._nll(truth, torch.linalg.cholesky(self.covariance), unscaled)
+
+    def calibrate(self, truth: Tensor, ridge: float = 1e-3) -> Tensor:
+        """The log-scales [T] that minimise Eq. 37 on these trajectories."""
+        root = torch.linalg.cholesky(self.covariance)
+        log_scales = root.new_zeros(truth.shape[1], requires_grad=True)
+        optimiser = torch.optim.LBFGS([log_scales], max_iter=60, line_search_fn="strong_wolfe")
+
+        def objective() -> Tensor:
+            optimiser.zero_grad()
+            loss = self._nll(truth, root, log_scales).mean() + ridge * log_scales.square().sum()
+            loss.backward()
+            return loss.detach()
+
+        optimiser.step(objective)
+        return log_scales.detach()
+
+    def coverage(self, truth: Tensor, level: float = 0.9, draws: int = 200) -> Tensor:
+        """Whether each true step [B, T] lies in the mixture's highest-density region."""
+        generator = torch.Generator().manual_seed(0)
+        roots = torch.linalg.cholesky(self.marginals())
+        modes = torch.multinomial(self.weights, draws, replacement=True, generator=generator)
+        rows = torch.arange(len(modes))[:, None]
+        noise = torch.randn(*modes.shape, *truth.shape[1:], 1, generator=generator).double()
+        samples = self.means[rows, modes] + (roots[rows, modes] @ noise)[..., 0]
+        points = torch.cat([truth[:, None].double(), samples], 1).permute(0, 2, 3, 1)
+        residuals = points[:, None] - self.means[..., None]
+        per_mode = _log_normal(residuals, roots) + self.weights.log()[..., None, None]
+        density = per_mode.logsumexp(1)
+        return (density[..., 1:] > density[..., :1]).double().mean(-1) < level
+
+    def _nll(self, truth: Tensor, root: Tensor, log_scales: Tensor) -> Tensor:
+        residuals = (truth[:, None] - self.means) * (-log_scales / 2).exp()[:, None]
+        per_mode = _log_normal(residuals.flatten(2)[..., None], root)[..., 0]
+        stretch = truth.shape[-1] * log_scales.sum() / 2
+        return stretch - (self.weights.log() + per_mode).logsumexp(1)
+
+
+def _log_normal(residuals: Tensor, root: Tensor) -> Tensor:
+    """Log-density [..., S] of columns [..., D, S], given the covariance's Cholesky factor."""
+    whitened = torch.linalg.solve_triangular(root, residuals, upper=False)
+    log_volume = root.diagonal(dim1=-2, dim2=-1).log().sum(-1, keepdim=True)
+    return -(whitened.square().sum(-2) + root.shape[-1] * math.log(math.tau)) / 2 - log_volume
