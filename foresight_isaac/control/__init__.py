@@ -1,0 +1,1 @@
+"""Planners, and the guard that checks their commands."""

@@ -1,0 +1,86 @@
+"""The arm's picture of its surroundings: what is in the way, and what it holds."""
+
+import numpy as np
+
+from foresight_isaac.control.config import ArmControlCfg
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.messages import ArmObservation
+from foresight_isaac.core.robots import MountCfg
+from foresight_isaac.core.solids import Solid
+from foresight_isaac.geometry import panda
+from foresight_isaac.geometry.collision import CollisionModel, pack_solids
+from foresight_isaac.geometry.spheres import panda_body
+
+GUARD_MARGIN = 0.003
+GRIP_OFFSET = 0.004
+"""A ball is held this far beyond the tool point, which keeps it clear of the palm."""
+JOINT_MARGIN = 0.02
+"""Radians kept from the joint limits."""
+
+
+def ball(centre: Array, radius: float) -> Solid:
+    """The object as an obstacle."""
+    x, y, z = centre
+    return Solid(name="object", shape="sphere", size=(2 * radius,) * 3, position=(x, y, z))
+
+
+def empty_handed(
+    mounts: tuple[MountCfg, ...], obstacles: tuple[Solid, ...], centre: Array, radius: float
+) -> CollisionModel:
+    """The open hand, with the object lying at `centre`."""
+    return CollisionModel(panda_body(mounts), pack_solids([*obstacles, ball(centre, radius)]))
+
+
+def carrying(
+    mounts: tuple[MountCfg, ...], obstacles: tuple[Solid, ...], radius: float
+) -> CollisionModel:
+    """The hand with the object between its fingertips."""
+    body = panda_body(mounts, 2 * radius, (0.0, 0.0, panda.TCP_Z + GRIP_OFFSET, radius))
+    return CollisionModel(body, pack_solids(obstacles))
+
+
+class Cell:
+    """Follows the object into and out of the hand. The planner and the guard each keep their own.
+
+    Attributes:
+        model: The collision model now.
+        centre: [3] where the object last lay.
+    """
+
+    def __init__(self, cfg: ArmControlCfg) -> None:
+        self._mounts, self.margin = cfg.robot.mounts, cfg.guard.margin or GUARD_MARGIN
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the last episode."""
+        self._target = self.centre = np.full(3, np.nan)
+        self._held: tuple[float, ...] | None = None
+        self._scene: tuple[object, ...] = ()
+        self._solids = pack_solids([])
+
+    def update(self, observation: ArmObservation, grip: bool) -> None:
+        """Take in the scene, and whether the gripper is told to close."""
+        radius, hand = (
+            observation.target_radius,
+            panda.link_frames(observation.position)[panda.HAND],
+        )
+        if not np.array_equal(observation.target, self._target):
+            self._target = self.centre = observation.target
+        if grip and self._held is None:
+            x, y, z = (self.centre - hand[:, 3]) @ hand[:, :3]
+            if np.linalg.norm([x, y, z - panda.TCP_Z]) < panda.OPEN_WIDTH / 2:
+                self._held = (x, 0.0, z, radius)  # Closing fingers centre it along y.
+        elif not grip and self._held is not None:
+            self.centre, self._held = hand @ [*self._held[:3], 1], None
+        scene = (observation.obstacles, self._held is None, radius, *self.centre)
+        if scene != self._scene:
+            lying = [ball(self.centre, radius)] if self._held is None else []
+            self._scene, self._solids = scene, pack_solids([*observation.obstacles, *lying])
+        body = panda_body(self._mounts, round(observation.gripper_width, 3), self._held)
+        self.model = CollisionModel(body, self._solids)
+
+    def room(self, path: Array) -> Array:
+        """To spare along the path [M, 7]: the three clearances, then each joint's travel."""
+        gaps = self.model.clearances(path, 2 * self.margin).min(0) - self.margin
+        travel = np.minimum(path - panda.LOWER, panda.UPPER - path).min(0) - JOINT_MARGIN
+        return np.concatenate([gaps, travel])

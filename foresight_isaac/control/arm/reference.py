@@ -1,0 +1,95 @@
+"""A path with a speed profile and a tube, and the arm's progress along it (paper, C.3)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foresight_isaac.control.arm.task_plan import Transit
+from foresight_isaac.control.drives import ArmDrive
+from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.geometry.collision import CollisionModel
+from foresight_isaac.geometry.polyline import arclength, interpolate
+
+_SPACING, _SEARCH_AHEAD = 0.01, 20
+_SPEED_SHARE, _ACCEL_SHARE = 0.92, 0.3
+_RADIANS_PER_METRE = 0.5
+"""Deviation of a tube taken from clearance, per metre of it."""
+
+
+class Window(NamedTuple):
+    """The reference now and at H later times.
+
+    Attributes:
+        joints: [H + 1, 7].
+        roots: [H, 7, 7] Cholesky factors of the tube.
+        gaps: [H] clearance that the reference itself leaves room for.
+    """
+
+    joints: Array
+    roots: Array
+    gaps: Array
+
+
+class Reference:
+    """Follows a `Transit` within the drive's limits, slowing at corners and stopping at the end."""
+
+    def __init__(self, transit: Transit, model: CollisionModel, drive: ArmDrive) -> None:
+        knots = arclength(transit.path)
+        between = np.linspace(0, knots[-1], int(knots[-1] / _SPACING) + 2)
+        # The corners are kept exactly, since the path between them is what was checked.
+        apart = np.abs(between[:, None] - knots).min(1) > _SPACING / 4
+        travelled = np.unique(np.concatenate([knots, between[apart]]).round(9))
+        self.points = interpolate(travelled, knots, transit.path)
+        self.times = _schedule(self.points, drive)
+        self.source, self._index = transit.source, 0
+
+        gaps = model.clearances(self.points, 0.06).min(1)
+        deviation = (_RADIANS_PER_METRE * gaps).clip(min=1e-3)[:, None, None]
+        learned = np.isfinite(transit.covariances)
+        from_clearance = interpolate(knots, travelled, deviation) ** 2 * np.eye(7)
+        covariances = np.where(learned, transit.covariances, from_clearance)
+        self._roots = np.linalg.cholesky(interpolate(travelled, knots, covariances))
+        # Near the end the reference's own clearance is accepted, or the arm would stop short.
+        self._gaps = gaps + 0.01 * (self.times[-1] - self.times)
+        self.tubes = Tubes(
+            times=knots[1:] / knots[-1],
+            origins=transit.path[:1],
+            weights=np.ones((1, 1)),
+            means=transit.path[None, None, 1:],
+            covariances=covariances[None, None, 1:],
+        )
+
+    def progress(self, joints: Array) -> float:
+        """The reference time nearest to `joints`, searching forwards only (Eq. 72)."""
+        ahead = self.points[self._index : self._index + _SEARCH_AHEAD + 1]
+        steps, offsets = ahead[1:] - ahead[:-1], joints - ahead[:-1]
+        along = ((offsets * steps).sum(1) / (steps * steps).sum(1)).clip(0, 1)
+        nearest = int(lengths(offsets - along[:, None] * steps).argmin())
+        self._index += nearest
+        begin, end = self.times[self._index : self._index + 2]
+        return begin + along[nearest] * (end - begin)
+
+    def window(self, times: Array) -> Window:
+        """The reference at `times` [H + 1]."""
+        rows = np.searchsorted(self.times, times[1:]).clip(max=len(self.times) - 1)
+        joints = interpolate(times, self.times, self.points)
+        return Window(joints, self._roots[rows], self._gaps[rows])
+
+
+def _schedule(points: Array, drive: ArmDrive) -> Array:
+    """Arrival time [L] at each of the points [L, 7]."""
+    steps = np.diff(points, axis=0)
+    distances = lengths(steps)
+    directions = steps / distances[:, None]
+    accel = _ACCEL_SHARE * drive.robot.max_joint_accel
+    speeds = _SPEED_SHARE / drive.strain(points[:-1], directions)
+    # A corner must be turned within about a tenth of a second.
+    turns = np.abs(np.diff(directions, axis=0)).max(1)
+    speeds[1:] = np.minimum(speeds[1:], 0.1 * accel / turns.clip(min=1e-9))
+    speeds[-1] = min(speeds[-1], np.sqrt(accel * distances[-1] / 2))
+    # Squared speed changes by at most 2·a per unit length, backwards and then forwards.
+    budget = 2 * accel * (distances.cumsum() - distances / 2)
+    squared = np.minimum.accumulate((speeds**2 + budget)[::-1])[::-1] - budget
+    squared = np.minimum.accumulate(squared - budget) + budget
+    return np.concatenate([[0], np.cumsum(distances / np.sqrt(squared))])

@@ -1,0 +1,1 @@
+"""Planners for a mobile base among people."""

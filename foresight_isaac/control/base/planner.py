@@ -1,0 +1,101 @@
+"""What the crowd planners share: a route round the walls, and a forecast of the people."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from foresight_isaac.control.config import BaseControlCfg
+from foresight_isaac.control.drives import BaseDrive
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.messages import BaseObservation, Command
+from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.forecast.tracks import Forecaster, Tracker
+from foresight_isaac.geometry.planar import path_distance
+from foresight_isaac.geometry.routes import Roadmap, next_node
+
+GUARD_MARGIN = 0.02
+_ROUTE_GAP = 0.07
+
+
+class CrowdPlanner(ABC):
+    """A controller for a base. Subclasses turn the route and the tubes into a command."""
+
+    def __init__(self, cfg: BaseControlCfg, forecaster: Forecaster) -> None:
+        self.cfg, self.forecaster, self.drive = cfg, forecaster, BaseDrive(cfg.robot)
+        self._roadmap = Roadmap(np.empty((0, 4)), cfg.robot.radius)
+        self.reset()
+
+    def reset(self, seed: int = 0) -> None:
+        """Start a new episode."""
+        self._tracker = Tracker(self.forecaster.history_steps, self.forecaster.dt)
+        self._goal, self._costs = np.full(2, np.nan), np.empty(0)
+
+    def step(self, observation: BaseObservation) -> Command:
+        """Decide one tick."""
+        seen, cfg = observation, self.cfg
+        tracks = self._tracker.update(seen.time, seen.ids, seen.people, ahead=cfg.robot.delay_s)
+        route = self._route(seen)
+        if route is None:
+            note = "the walls leave no way to the goal that is wide enough for the robot"
+            return Command(velocity=np.zeros(2), status="unreachable", note=note)
+        tracks = tracks.nearest(seen.position, cfg.forecast.max_people, cfg.forecast.reach)
+        return self._plan(seen, route, self.forecaster(tracks, seen.position, seen.walls))
+
+    @abstractmethod
+    def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:
+        """`route` [L, 2] runs from the robot to the goal."""
+
+    def _headings(self, points: Array, lead: float) -> Array:
+        """What to head for [M, 2] from each point: the goal, or `lead` metres along the route."""
+        roadmap, targets = self._roadmap, np.tile(self._goal, (len(points), 1))
+        for point, target in zip(points, targets, strict=True):
+            node = next_node(
+                point, self._goal, self._costs, roadmap.nodes, roadmap.walls, roadmap.radius
+            )
+            if node >= 0:
+                way = roadmap.nodes[node] - point
+                target[:] = point + way * lead / np.hypot(*way)
+        return targets
+
+    def _route(self, seen: BaseObservation) -> Array | None:
+        remapped = not np.array_equal(seen.walls, self._roadmap.walls)
+        if remapped:
+            self._roadmap = Roadmap(seen.walls, self.cfg.robot.radius + _ROUTE_GAP)
+        if remapped or not np.array_equal(seen.goal, self._goal):
+            self._goal, self._costs = seen.goal, self._roadmap.costs_to(seen.goal)
+        return self._roadmap.route(seen.position, seen.goal, self._costs)
+
+
+class Blind:
+    """Drives straight at the goal and sees nothing. It shows what a scenario asks of a planner."""
+
+    def __init__(self, cfg: BaseControlCfg) -> None:
+        self._drive = BaseDrive(cfg.robot)
+
+    def reset(self, seed: int = 0) -> None:
+        """It remembers nothing."""
+
+    def step(self, observation: BaseObservation) -> Command:
+        """Decide one tick."""
+        wanted = 3 * (observation.goal - observation.position)
+        return Command(velocity=self._drive.limit(observation.position, wanted))
+
+
+class WallLimits:
+    """The guard's view of a base: its swept disc against the walls."""
+
+    def __init__(self, cfg: BaseControlCfg) -> None:
+        self._reach = cfg.robot.radius + (cfg.guard.margin or GUARD_MARGIN)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the walls."""
+        self._walls = np.empty((0, 4))
+
+    def update(self, observation: BaseObservation, grip: bool) -> None:
+        """Take in the walls."""
+        self._walls = observation.walls
+
+    def room(self, path: Array) -> Array:
+        """[1] metres to spare along the path [M, 2]."""
+        return np.array([path_distance(path, self._walls) - self._reach])

@@ -1,0 +1,53 @@
+"""Planners by name. Importing this is quick: each planner's modules load when it is built."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from foresight_isaac.core.errors import InputError, unknown
+
+PLANNERS = {
+    "crowd": {
+        "linres": "Convex QP over how people respond to the plan",
+        "tube-mppi": "MPPI under a chance constraint on SCOPE's tubes",
+        "cv": "Baseline: the QP with constant-velocity forecasts",
+        "mppi": "Baseline: MPPI that takes people to stand still",
+        "blind": "Drives straight at the goal, unguarded",
+    },
+    "shelf": {
+        "tube-mppi": "MPPI that explores inside the tube of a diffusion path",
+        "blind": "Ignores every obstacle, unguarded",
+    },
+}
+"""For each kind of scenario; the first is its default."""
+
+
+def default_planner(kind: str) -> str:
+    """The planner that runs when none is named."""
+    return next(iter(PLANNERS[kind]))
+
+
+def check_planner(name: str, kind: str) -> None:
+    """Refuse a name that is neither built in nor importable."""
+    if ":" in name:
+        import_plugin(name)
+    elif name not in PLANNERS[kind]:
+        raise InputError(unknown(f"{kind} planner", name, [*PLANNERS[kind], "module:name"]))
+
+
+def import_plugin(name: str) -> Any:
+    """The object that `module:name` names. The working folder is searched last."""
+    module_name, _, attribute = name.partition(":")
+    if not all(part.isidentifier() for part in [*module_name.split("."), attribute]):
+        raise InputError(f"planner {name!r}: expected module:name, such as my_planner:MyPlanner")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise InputError(f"planner {name!r}: {error}") from None
+    if not hasattr(module, attribute):
+        choices = [key for key, value in vars(module).items() if callable(value)]
+        raise InputError(f"planner {name!r}: {unknown('name', attribute, choices)}")
+    return getattr(module, attribute)
