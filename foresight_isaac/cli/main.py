@@ -1,0 +1,118 @@
+"""The command line. A command's module is imported only when it runs, to keep `--help` quick."""
+
+import argparse
+import importlib
+import math
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from foresight_isaac import __version__
+from foresight_isaac.cli.output import note
+from foresight_isaac.core.errors import InputError
+
+BAD_INPUT, FAULT, INTERRUPTED = 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        args = _parser().parse_args(argv)
+        return importlib.import_module(f"foresight_isaac.cli.{args.module}").main(args)
+    except InputError as error:
+        note("foresight: " + " ".join(str(error).splitlines()))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        note(f"foresight: {error}")
+        return FAULT
+    except Exception:
+        traceback.print_exc()
+        return FAULT
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not low <= kind(text) < high:
+            raise argparse.ArgumentTypeError(f"must be at least {low:g} and below {high:g}")
+        return kind(text)
+
+    return number
+
+
+def _seeds(text: str) -> range:
+    first, _, last = text.partition(":")
+    if not (first.isdecimal() and last.isdecimal() and int(first) < int(last)):
+        raise argparse.ArgumentTypeError(f"expected A:B with A below B, such as 0:10, got {text!r}")
+    return range(int(first), int(last))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="foresight", description="Move robots among people.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> Callable[..., Any]:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(module=module)
+        sub.add_argument("--json", action="store_true", help="print one JSON value")
+        return sub.add_argument
+
+    def output(add: Callable[..., Any], metavar: str, summary: str, *, required: bool) -> None:
+        add("--out", type=Path, metavar=metavar, required=required, help=summary)
+        add("--force", action="store_true", help="replace what --out already holds")
+
+    def simulation(add: Callable[..., Any]) -> None:
+        add("--sim", choices=["mujoco"], default="mujoco", help="physics engine")
+        add(
+            "--set",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help="override a scenario key",
+        )
+
+    def recording(add: Callable[..., Any]) -> None:
+        add("--fps", type=_number(float, 1e-3, 1e9), help="frame numbers per second (ETH/UCY: 25)")
+        add("--unit", choices=["m", "cm", "mm"], help="of the positions (default: m)")
+
+    command("list", "listing", "Show the built-in scenarios and planners.")
+
+    add = command("run", "run", "Run one episode.")
+    add("scenario", help="a built-in name, or a .toml file")
+    add("--planner", help="a built-in name, or module:name")
+    add("--seed", type=_number(int, 0, 2**32), default=0)
+    simulation(add)
+    add("--video", type=Path, metavar="FILE", help="write a .gif or .mp4")
+    output(add, "DIR", "write result.json and trace.npz here", required=False)
+
+    add = command("bench", "bench", "Run scenarios and planners on the same seeds.")
+    add("scenarios", nargs="+", metavar="scenario", help="built-in names, or .toml files")
+    add("--planners", help="separated by commas")
+    add(
+        "--seeds", type=_seeds, default=range(10), metavar="A:B", help="A up to B-1 (default: 0:10)"
+    )
+    simulation(add)
+    output(add, "DIR", "write bench.json here", required=True)
+
+    add = command("import", "importing", "Make a scenario that replays a recorded crowd.")
+    add("file", type=Path, help="rows of frame, id, x, y")
+    recording(add)
+    output(add, "SCENARIO.toml", "the scenario to write", required=True)
+
+    add = command("train", "train", "Train a model.")
+    add("model", choices=["linres", "scope-people", "scope-arm"])
+    add("--data", type=Path, action="append", default=[], metavar="PATH", help="add a recording")
+    recording(add)
+    add("--seed", type=_number(int, 0, 2**32), default=0)
+    add("--scale", type=_number(float, 1e-4, 100), default=1.0, help="multiplies data and steps")
+    add("--device", choices=["cpu", "cuda"], default="cpu")
+    output(add, "FILE", "the .safetensors file to write", required=True)
+    return parser

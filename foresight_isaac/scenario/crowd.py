@@ -1,0 +1,77 @@
+"""The keys of a crowd scenario. docs/scenarios.md describes each."""
+
+from dataclasses import field
+from typing import Annotated, Literal
+
+from foresight_isaac.control.config import BaseControlCfg
+from foresight_isaac.core.robots import BaseCfg
+from foresight_isaac.core.settings import Coordinate, SettingError, Settings, Within
+from foresight_isaac.scenario.common import Scenario
+
+Point = tuple[Coordinate, Coordinate]
+Corners = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+Region = Point | Corners
+Regions = Annotated[tuple[Region, ...], Within(2, 100)]
+Speed = Annotated[float, Within(0, 4)]
+Share = Annotated[float, Within(0, 1)]
+
+MAX_PEOPLE = 2000
+
+
+class Trip(Settings):
+    """From `start` to `goal`, or from one of the regions in `between` to another."""
+
+    start: Region | None = None
+    goal: Region | None = None
+    between: Regions | None = None
+
+    def check(self) -> None:
+        for key in ("start", "goal"):
+            if (getattr(self, key) is None) == (self.between is None):
+                raise SettingError(key, "give either start and goal, or between")
+
+
+class RobotCfg(Trip, BaseCfg):
+    """The base, and its trip."""
+
+
+class FlowCfg(Trip):
+    """People who make similar trips. A pair of numbers is a range to draw from."""
+
+    count: Annotated[int, Within(0, MAX_PEOPLE)]
+    speed: Speed | tuple[Speed, Speed] = (1.0, 1.4)
+    compliance: Share | tuple[Share, Share] = 1.0
+    respawn: bool = False
+
+
+class CrowdCfg(Settings):
+    """Who walks, and by which rules."""
+
+    model: Literal["orca", "social-force", "srfm", "replay"] = "orca"
+    radius: Annotated[float, Within(0.05, 2)] = 0.25
+    flows: Annotated[tuple[FlowCfg, ...], Within(0, MAX_PEOPLE)] = ()
+    recording: str | None = None
+    fps: Annotated[float, Within(1e-3, 1e9)] | None = None
+    unit: Literal["m", "cm", "mm"] | None = None
+    start_s: Annotated[float, Within(0, 1e7)] | None = None
+
+    def check(self) -> None:
+        if self.model == "replay":
+            if self.recording is None:
+                raise SettingError("recording", "missing; model 'replay' needs a file")
+            if self.flows:
+                raise SettingError("flows", "model 'replay' takes its people from the recording")
+        for key in ("recording", "fps", "unit", "start_s"):
+            if self.model != "replay" and getattr(self, key) is not None:
+                raise SettingError(key, f"only model 'replay' uses it, not {self.model!r}")
+        if sum(flow.count for flow in self.flows) > MAX_PEOPLE:
+            raise SettingError("flows", f"the counts add up to more than {MAX_PEOPLE} people")
+
+
+class CrowdScenario(BaseControlCfg, Scenario):
+    """A mobile base among people."""
+
+    kind: Literal["crowd"] = "crowd"
+    walls: Annotated[tuple[Corners, ...], Within(0, 1000)] = ()
+    robot: RobotCfg = field()
+    crowd: CrowdCfg = CrowdCfg()

@@ -1,0 +1,107 @@
+"""From a scenario file and overrides to checked settings, and from those to a layout."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foresight_isaac.core.errors import InputError, unknown
+from foresight_isaac.core.settings import SettingError
+from foresight_isaac.scenario.catalogue import locate, read_table
+from foresight_isaac.scenario.crowd import CrowdScenario
+from foresight_isaac.scenario.crowd_layout import CrowdLayout, draw_crowd_layout
+from foresight_isaac.scenario.shelf import ShelfScenario
+from foresight_isaac.scenario.shelf_layout import ShelfLayout, draw_shelf_layout
+
+Layout = CrowdLayout | ShelfLayout
+_KINDS: dict[str, type[CrowdScenario | ShelfScenario]] = {
+    "crowd": CrowdScenario,
+    "shelf": ShelfScenario,
+}
+
+
+@dataclass(frozen=True)
+class ScenarioFile:
+    """Checked settings, and the file that errors should name."""
+
+    path: Path
+    settings: CrowdScenario | ShelfScenario
+
+    @property
+    def name(self) -> str:
+        """The file's name without its suffix."""
+        return self.path.stem
+
+    def layout(self, seed: int) -> Layout:
+        """Make the scenario's random choices."""
+        with naming(self.path):
+            if isinstance(self.settings, ShelfScenario):
+                return draw_shelf_layout(self.settings, seed)
+            return draw_crowd_layout(self.settings, seed)
+
+
+def load_scenario(name: str | Path, overrides: Mapping[str, Any] | None = None) -> ScenarioFile:
+    """Read a built-in name or a file. `overrides` maps dotted keys to values."""
+    path = locate(name)
+    table = read_table(path)
+    _anchor_paths(table, path.parent)
+    with naming(path):
+        for key, value in (overrides or {}).items():
+            _override(table, key, value)
+        if "kind" not in table:
+            raise SettingError("kind", f"missing; valid choices: {', '.join(_KINDS)}")
+        if table["kind"] not in list(_KINDS):
+            raise SettingError("kind", unknown("name", table["kind"], _KINDS))
+        return ScenarioFile(path, _KINDS[table["kind"]].from_table(table))
+
+
+def parse_overrides(assignments: list[str]) -> dict[str, Any]:
+    """`KEY=VALUE` strings. A value is TOML, or else plain text."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: expected KEY=VALUE, such as mppi.rollouts=64")
+        try:
+            overrides[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            overrides[key.strip()] = text.strip()
+    return overrides
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of any complaint about a key."""
+    try:
+        yield
+    except SettingError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
+    for section in ("crowd", "weights"):
+        if not isinstance(entries := table.get(section), dict):
+            continue
+        for key, value in entries.items():
+            if isinstance(value, str) and (section == "weights" or key == "recording"):
+                entries[key] = str(folder / Path(value).expanduser())
+
+
+def _override(table: dict[str, Any], key: str, value: Any) -> None:
+    """Set `a.b[0].c` or `a.b.0.c`."""
+    parts = key.replace("[", ".").replace("]", "").split(".")
+    holder: Any = table
+    for depth, part in enumerate(parts, 1):
+        index: Any = part
+        if isinstance(holder, list):
+            if not part.isdecimal() or int(part) >= len(holder):
+                raise SettingError(key, unknown("index", part, map(str, range(len(holder)))))
+            index = int(part)
+        elif not isinstance(holder, dict):
+            raise SettingError(key, f"{'.'.join(parts[: depth - 1])} is a value, not a table")
+        if depth == len(parts):
+            holder[index] = value
+        else:
+            holder = holder[index] if isinstance(holder, list) else holder.setdefault(index, {})

@@ -1,0 +1,1 @@
+"""Simulated people, worlds, the judge and the episode stepper."""

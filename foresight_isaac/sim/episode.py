@@ -1,0 +1,171 @@
+"""One episode, advanced by one call per physics step, whoever owns the loop."""
+
+import math
+import traceback
+from collections import deque
+from collections.abc import Callable
+from dataclasses import asdict
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from pxr import Usd
+
+from foresight_isaac.control.guard import valid_velocity
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.messages import Command, Controller
+from foresight_isaac.core.results import Outcome, Result, Trace
+from foresight_isaac.scenario.loading import Layout
+from foresight_isaac.scenario.shelf_layout import ShelfLayout
+from foresight_isaac.sim.crowd_task import CrowdTask
+from foresight_isaac.sim.shelf_task import ShelfTask
+from foresight_isaac.sim.task import Task
+from foresight_isaac.sim.world import State, World
+from foresight_isaac.stage.scenes import physics_dt
+
+_EPSILON_S = 1e-9
+_FINISH_GRACE_S = 3.0
+
+
+class Episode:
+    """Joins a world, a controller and the judge.
+
+    Attributes:
+        command: The controller's latest, with its plan and tubes.
+        on_command: Called with each, for those who draw.
+    """
+
+    def __init__(
+        self, layout: Layout, stage: Usd.Stage, world: World, controller: Controller[Any], seed: int
+    ) -> None:
+        dt, self.scenario, self.seed = physics_dt(stage), layout.scenario, seed
+        self.task: Task = (
+            ShelfTask(layout, stage, dt)
+            if isinstance(layout, ShelfLayout)
+            else CrowdTask(layout, dt)
+        )
+        self.command: Command | None = None
+        self.on_command: Callable[[Command], None] = lambda command: None
+        self._world, self._controller = world, controller
+        self._steps, self._finished_at = 0, math.inf
+        self._in_flight: deque[tuple[float, Array, bool]] = deque()
+        self._rows: list[dict[str, Any]] = []
+        self._plan_s: list[float] = []
+        self._ending: tuple[Outcome, str] | None = None
+        controller.reset(seed)
+
+    @property
+    def time(self) -> float:
+        """Simulated seconds."""
+        return round(self._steps * self.task.dt, 9)
+
+    def advance(self) -> bool:
+        """Call before each physics step. False once the episode is over, and from then on."""
+        if self._ending is not None:
+            return False
+        state, time, task = self._world.read(), self.time, self.task
+        task.update(time, state)
+        if task.reached:
+            self._ending = "success", ""
+        elif time >= self.scenario.timeout_s:
+            self._ending = "timeout", ""
+        elif time >= self._finished_at + _FINISH_GRACE_S:
+            self._ending = (
+                "fault",
+                "the controller says that it has finished, but the goal is not met",
+            )
+        elif time + _EPSILON_S >= len(self._plan_s) / self.scenario.robot.rate_hz:
+            self._tick(state)
+        if self._ending is not None:
+            self._sample(state, None)
+            return False
+        while self._in_flight and self._in_flight[0][0] <= time + _EPSILON_S:
+            task.accept(state, *self._in_flight.popleft()[1:])
+        self._world.drive(task.servo(state))
+        self._steps += 1
+        return True
+
+    def result(self, scenario: str, planner: str) -> Result:
+        """The figures so far, under these names. An episode that is not over counts as aborted."""
+        judge, (outcome, message) = self.task.judge, self._ending or ("aborted", "")
+        milliseconds = 1000 * np.array(self._plan_s)
+        return Result(
+            scenario=scenario,
+            planner=planner,
+            seed=self.seed,
+            outcome="collision" if judge.contacts and outcome != "error" else outcome,
+            reached=self.task.reached,
+            contacts=len(judge.contacts),
+            hard_collisions=judge.hard_collisions,
+            time_s=self.time,
+            path_m=self.task.path_m,
+            min_clearance_m=judge.min_clearance if judge.min_clearance < math.inf else None,
+            guard_interventions=sum(row["guarded"] for row in self._rows),
+            infeasible_steps=sum(not row["feasible"] for row in self._rows),
+            deadline_misses=int((milliseconds > 1000 / self.scenario.robot.rate_hz).sum()),
+            plan_ms=_latencies(milliseconds),
+            message=message,
+            contact_log=[asdict(contact) for contact in judge.contacts],
+            details=self.task.details(),
+        )
+
+    def trace(self) -> Trace:
+        """A row for each tick, and one for the final state. It holds no wall-clock time."""
+        names = dict.fromkeys(name for row in self._rows for name in row)
+        columns = {name: np.array([row.get(name, np.nan) for row in self._rows]) for name in names}
+        return columns | self.task.trace()
+
+    def _tick(self, state: State) -> None:
+        observation, began = self.task.observe(self.time, state), perf_counter()
+        try:
+            command = self._controller.step(observation)
+            velocity = valid_velocity(command, len(observation.position))
+        except InputError:
+            raise
+        except Exception as error:
+            self._ending = "error", _describe(error)
+            return
+        finally:
+            self._plan_s.append(perf_counter() - began)
+        if self._plan_s[-1] > self.scenario.planner_timeout_s:
+            self._ending = "error", f"a step took {self._plan_s[-1]:.3g} s, over planner_timeout_s"
+        elif command.status == "unreachable":
+            self._ending = "unreachable", command.note
+        else:
+            finished = command.status == "finished"
+            self._finished_at = min(self._finished_at, self.time) if finished else math.inf
+            self._in_flight.append(
+                (self.time + self.scenario.robot.delay_s, velocity, command.grip)
+            )
+            self.command = command
+            self._sample(state, command)
+            self.on_command(command)
+
+    def _sample(self, state: State, command: Command | None) -> None:
+        self.task.sample(state)
+        command = command or Command(velocity=np.zeros(min(len(state.position), 7)))
+        costs = {f"cost_{name}": value for name, value in command.costs.items()}
+        self._rows.append(
+            {
+                "t": self.time,
+                "command": np.array(command.velocity, dtype=np.float64),
+                "clearance": self.task.judge.clearance,
+                "guarded": bool(command.guarded),
+                "feasible": bool(command.feasible),
+                **costs,
+            }
+        )
+
+
+def _latencies(milliseconds: Array) -> dict[str, float | None]:
+    names = ("mean", "p50", "p99", "max")
+    if not len(milliseconds):
+        return dict.fromkeys(names)
+    values = milliseconds.mean(), *np.percentile(milliseconds, [50, 99, 100])
+    return dict(zip(names, map(float, values), strict=True))
+
+
+def _describe(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} (in {frame.name}, line {frame.lineno})"

@@ -1,0 +1,45 @@
+"""The headless world."""
+
+import mujoco
+from pxr import Usd
+
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.geometry import panda
+from foresight_isaac.sim.mujoco_model import read_stage
+from foresight_isaac.sim.world import State
+from foresight_isaac.stage.scenes import OBJECT
+
+
+class MujocoWorld:
+    """A stage in MuJoCo: the Panda with its object if the stage has drives, or else the base."""
+
+    def __init__(self, stage: Usd.Stage) -> None:
+        self.model, self.data = model, _ = read_stage(stage)
+        self._arm = model.nu > 0
+        if self._arm:
+            self._positions = [model.joint(name).qposadr[0] for name in panda.JOINTS]
+            self._speeds = [model.joint(name).dofadr[0] for name in panda.JOINTS]
+            self._drives = [model.actuator(name).id for name in panda.JOINTS]
+            self._object = self.data.joint(model.body(OBJECT).jntadr[0])
+
+    def read(self) -> State:
+        """The state before the coming step, as copies."""
+        data = self.data
+        if not self._arm:
+            return State(data.qpos.copy(), data.qvel.copy())
+        ball = self._object.qpos[:3].copy(), self._object.qvel[:3].copy()
+        return State(data.qpos[self._positions], data.qvel[self._speeds], *ball)
+
+    def drive(self, targets: Array) -> None:
+        """Set the base's velocity [2], or the arm's drive positions [9]."""
+        if self._arm:
+            self.data.ctrl[self._drives] = targets
+        else:
+            self.data.qvel[:] = targets
+
+    def step(self) -> None:
+        """Advance by one physics step."""
+        before = self.data.time
+        mujoco.mj_step(self.model, self.data)
+        if self.data.time <= before:  # MuJoCo silently starts again after a blow-up.
+            raise RuntimeError(f"the physics became unstable at {before:.3f} s")

@@ -1,0 +1,140 @@
+"""How simulated people choose their next velocity.
+
+A body is a row (x, y, vx, vy, radius). `people` is [N, 5], and `robot` is one row.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.geometry.orca import closest_allowed, escape, wall_planes
+from foresight_isaac.geometry.planar import clip_length, nearest_others, norm, offset_from_wall
+from foresight_isaac.geometry.routes import next_node
+
+ORCA_HORIZON_S, ORCA_WALL_HORIZON_S, ORCA_NEIGHBOURS, SIGHT_M = 2.0, 0.5, 10, 6.0
+HURRY = 1.3
+"""Top speed, relative to a person's preferred speed."""
+
+
+class Forces(NamedTuple):
+    """Repulsions A·exp(overlap / B), as strength A in m/s² and range B in metres."""
+
+    relaxation_s: float
+    person_strength: float
+    person_range: float
+    rear_weight: float
+    robot_strength: float
+    robot_range: float
+    wall_strength: float
+    wall_range: float
+
+
+FORCE_MODELS = {
+    "social-force": Forces(0.5, 6.0, 0.3, 0.35, 6.0, 0.3, 4.0, 0.2),
+    # Agrawal, Dengler and Bennewitz, with the values in the authors' benchmark.
+    "srfm": Forces(0.6, 2.0, 0.89, 0.4, 7.93, 0.99, 2.0, 0.89),
+}
+
+
+@kernel
+def preferred_velocities(
+    people: Array, goals: Array, speeds: Array, costs: Array, nodes: Array, walls: Array
+) -> Array:
+    """[N, 2] along each person's shortest route, given `Roadmap.costs_to` of each goal."""
+    preferred = np.empty((len(people), 2))
+    for n in range(len(people)):
+        node = next_node(people[n, :2], goals[n], costs[n], nodes, walls, people[n, 4])
+        target = nodes[node] if node >= 0 else goals[n]
+        dx, dy = target[0] - people[n, 0], target[1] - people[n, 1]
+        preferred[n, 0], preferred[n, 1] = clip_length(10 * dx, 10 * dy, speeds[n])
+    return preferred
+
+
+@kernel
+def orca_velocities(
+    people: Array,
+    preferred: Array,
+    top_speeds: Array,
+    compliance: Array,
+    robot: Array,
+    walls: Array,
+    dt: float,
+) -> Array:
+    """[N, 2]. People take half of each avoidance, and of the robot's that half × compliance."""
+    velocities = np.empty((len(people), 2))
+    planes = np.empty((len(walls) + ORCA_NEIGHBOURS + 1, 3))
+    positions = np.ascontiguousarray(people[:, :2])
+    for n in range(len(people)):
+        me, top = people[n], top_speeds[n]
+        rigid = count = wall_planes(me[0], me[1], me[4], top, ORCA_WALL_HORIZON_S, walls, planes)
+        for other in nearest_others(positions, n, ORCA_NEIGHBOURS, SIGHT_M):
+            _share_avoidance(me, people[other], 0.5, dt, planes[count])
+            count += 1
+        if compliance[n] > 0 and norm(robot[0] - me[0], robot[1] - me[1]) < SIGHT_M:
+            _share_avoidance(me, robot, 0.5 * compliance[n], dt, planes[count])
+            count += 1
+        velocities[n, 0], velocities[n, 1] = closest_allowed(
+            preferred[n, 0], preferred[n, 1], top, planes[:count], rigid
+        )
+    return velocities
+
+
+@kernel
+def _share_avoidance(me: Array, other: Array, share: float, dt: float, plane: Array) -> None:
+    px, py, vx, vy = other[0] - me[0], other[1] - me[1], me[2] - other[2], me[3] - other[3]
+    nx, ny, depth = escape(px, py, vx, vy, me[4] + other[4], ORCA_HORIZON_S, dt)
+    plane[0], plane[1], plane[2] = nx, ny, nx * me[2] + ny * me[3] + share * depth
+
+
+@kernel
+def force_velocities(
+    people: Array,
+    preferred: Array,
+    top_speeds: Array,
+    compliance: Array,
+    robot: Array,
+    walls: Array,
+    dt: float,
+    forces: Forces,
+) -> Array:
+    """[N, 2] after one step of a social force model. No force pushes anyone through a wall."""
+    velocities, planes = np.empty((len(people), 2)), np.empty((len(walls), 3))
+    for n in range(len(people)):
+        x, y, vx, vy, radius = people[n, 0], people[n, 1], people[n, 2], people[n, 3], people[n, 4]
+        ax = (preferred[n, 0] - vx) / forces.relaxation_s
+        ay = (preferred[n, 1] - vy) / forces.relaxation_s
+        speed = max(norm(vx, vy), 1e-9)
+        for other in range(len(people)):
+            dx, dy = x - people[other, 0], y - people[other, 1]
+            if other != n and dx * dx + dy * dy < SIGHT_M**2:
+                ahead = -(dx * vx + dy * vy) / (max(norm(dx, dy), 1e-9) * speed)
+                weight = forces.rear_weight + (1 - forces.rear_weight) * (1 + ahead) / 2
+                push = weight * forces.person_strength
+                push *= _falloff(dx, dy, radius + people[other, 4], forces.person_range)
+                ax, ay = ax + push * dx, ay + push * dy
+        dx, dy = x - robot[0], y - robot[1]
+        push = compliance[n] * forces.robot_strength
+        push *= _falloff(dx, dy, radius + robot[4], forces.robot_range)
+        ax, ay = ax + push * dx, ay + push * dy
+        dx, dy = 1e6, 0.0
+        for w in range(len(walls)):
+            wx, wy = offset_from_wall(x, y, walls[w])
+            if wx * wx + wy * wy < dx * dx + dy * dy:
+                dx, dy = wx, wy
+        push = forces.wall_strength * _falloff(dx, dy, radius, forces.wall_range)
+        vx, vy = vx + (ax + push * dx) * dt, vy + (ay + push * dy) * dt
+        count = wall_planes(x, y, radius, top_speeds[n], dt, walls, planes)
+        velocities[n, 0], velocities[n, 1] = closest_allowed(
+            vx, vy, top_speeds[n], planes[:count], count
+        )
+    return velocities
+
+
+@kernel
+def _falloff(dx: float, dy: float, radii: float, reach: float) -> float:
+    """exp(overlap / reach), per metre of offset."""
+    distance = max(norm(dx, dy), 1e-9)
+    return math.exp((radii - distance) / reach) / distance

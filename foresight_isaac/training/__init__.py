@@ -1,0 +1,1 @@
+"""Data generation and fitting for the shipped models."""

@@ -1,0 +1,115 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from foresight_isaac.api import load_run
+from foresight_isaac.bench.summary import wilson_interval
+
+ROOT = Path(__file__).resolve().parents[1]
+WALK = "".join(
+    f"{10 * n} {p} {0.5 * (n - 5 * p)} {p % 3}\n"
+    for p in range(30)
+    for n in range(5 * p, 5 * p + 25)
+)
+
+
+def test_list_names_what_run_accepts(cli):
+    listed = json.loads(cli("list", "--json")[1])
+    assert {"corridor", "y-corridor-6", "shelf"} <= {entry["name"] for entry in listed["scenarios"]}
+    assert "linres" in cli("list")[1]
+
+
+def test_run_stores_what_it_prints_and_keeps_an_earlier_run(cli):
+    command = "run", "corridor", "--planner", "cv", "--set", "timeout_s=3", "--out", "run", "--json"
+    status, out, _ = cli(*command)
+    result, trace = load_run("run")
+    assert (status, result["outcome"], result) == (1, "timeout", json.loads(out))
+    assert (trace["t"].shape, trace["robot"].shape, trace["people"].shape) == (
+        (31,),
+        (31, 2),
+        (31, 12, 2),
+    )
+    assert cli(*command, "--seed", 1)[0] == 2
+    assert load_run("run")[0] == result
+    assert cli(*command, "--seed", 1, "--force")[0] == 1
+    assert load_run("run")[0]["seed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("scenario", "name", "fps"), [("y-corridor-6", "a b.gif", 10), ("shelf", "-a.mp4", 20)]
+)
+def test_videos_play_in_real_time_and_show_motion(cli, tmp_path, scenario, name, fps):
+    assert cli("run", scenario, "--set", "timeout_s=1.2", f"--video={name}")[0] == 1
+    _, *frames = imageio_ffmpeg.read_frames(str(tmp_path / name))
+    assert len(frames) == pytest.approx(2.2 * fps, abs=1)
+    first, last = (np.frombuffer(frame, np.uint8).astype(int) for frame in (frames[0], frames[-1]))
+    assert 0.003 < (np.abs(first - last) > 40).mean() < 0.3
+
+
+def test_import_makes_a_movable_scenario_and_keeps_an_edited_one(cli, tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / 'wa"lk é.txt').write_text(WALK)
+    command = "import", 'a/wa"lk é.txt', "--out", "a/scenes/walk.toml"
+    assert cli(*command)[0] == cli(*command)[0] == 0
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    (tmp_path / "a/scenes/walk.toml").write_text("# mine")
+    assert cli(*command)[0] == 2
+    shutil.rmtree(tmp_path / "a")
+    assert json.loads(cli("run", "b/scenes/walk.toml", "--planner", "cv", "--json")[1])["reached"]
+
+
+def test_bench_runs_a_users_planner_beside_ours_and_counts_its_errors(cli, tmp_path):
+    (tmp_path / "faulty_planner.py").write_text(
+        "class Planner:\n"
+        "    def __init__(self, cfg): assert not hasattr(cfg, 'crowd')\n"
+        "    def reset(self, seed=0): print('chatter')\n"
+        "    def step(self, observation): raise KeyError('oops')\n"
+    )
+    arguments = "--planners", "cv,faulty_planner:Planner", "--seeds", "3:5", "--out", "b", "--json"
+    status, out, _ = cli("bench", "corridor", *arguments)
+    bench = json.loads(out)
+    assert status == 3
+    assert [episode["seed"] for episode in bench["episodes"]] == [3, 4, 3, 4]
+    assert [(row["reached"], row["errors"]) for row in bench["summary"]] == [(2, 0), (0, 2)]
+    assert json.loads((tmp_path / "b" / "bench.json").read_text()) == bench
+
+
+@pytest.mark.parametrize("successes", [0, 7, 20])
+def test_the_interval_matches_scipy(successes):
+    expected = binomtest(successes, 20).proportion_ci(method="wilson")
+    assert wilson_interval(successes, 20) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "scenario", "planner"),
+    [
+        ("linres", "corridor", "linres"),
+        ("scope-people", "corridor", "tube-mppi"),
+        ("scope-arm", "shelf", "tube-mppi"),
+    ],
+)
+def test_freshly_trained_weights_drive_an_episode(cli, tmp_path, model, scenario, planner):
+    (tmp_path / "walk.txt").write_text(WALK)
+    data = ["--data", "walk.txt"] * (model == "scope-people")
+    assert cli("train", model, *data, "--scale", 0.002, "--out", "w.safetensors")[0] == 0
+    run = "run", scenario, "--planner", planner, "--set", "timeout_s=3", "--json"
+    weights = "--set", f"weights.{model.replace('-', '_')}=w.safetensors"
+    own, shipped = (json.loads(cli(*run, *extra)[1]) for extra in (weights, ()))
+    assert own["outcome"] == "timeout"
+    assert own["path_m"] != shipped["path_m"]
+
+
+@pytest.mark.parametrize("page", ["docs/python.md"])
+def test_the_examples_in_the_docs_run(tmp_path, page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    (tmp_path / "my_planner.py").write_text("\n".join(examples))
+    subprocess.run([sys.executable, "my_planner.py"], cwd=tmp_path, check=True)

@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.files import WEIGHTS
+from foresight_isaac.core.networks import read_header
+from foresight_isaac.forecast.constant_velocity import extrapolate
+from foresight_isaac.forecast.linres import LinRes, LinResCfg, LinResNet, model_inputs
+from foresight_isaac.forecast.scope_people import ScopePeople
+from foresight_isaac.forecast.tracks import Tracker, Tracks
+from foresight_isaac.recordings.table import read_recording
+from foresight_isaac.training.scope_people import recorded_frames, windows
+
+NO_WALLS = np.empty((0, 4))
+
+
+def walkers(rng, forecaster, count=5):
+    lags = np.arange(1 - forecaster.history_steps, 1)[:, None] * forecaster.dt
+    history = rng.uniform(-2, 2, (count, 1, 2)) + rng.normal(0, 0.8, (count, 1, 2)) * lags
+    return Tracks(np.arange(count), history, np.full(count, -lags[0, 0]))
+
+
+def test_histories_survive_odd_rates_gaps_and_shuffled_rows(rng):
+    tracker, velocities = Tracker(8, 0.4), np.array([[1.0, 0.5], [-0.3, 0], [0, 1.2]])
+    for time in np.sort(rng.uniform(0, 2, 40)):
+        seen = rng.permutation(3)[:2]
+        tracks = tracker.update(time, 10 + seen, velocities[seen] * time, ahead=0.1)
+    times = time + 0.1 + np.arange(-7, 1)[:, None] * 0.4
+    assert tracks.ids.tolist() == [10, 11, 12]
+    np.testing.assert_allclose(tracks.history, velocities[:, None] * times, atol=1e-9)
+
+
+def test_a_jump_restarts_a_track_and_a_lost_one_is_dropped():
+    tracker, one = Tracker(4, 0.25), np.array([1])
+    tracker.update(0.0, one, np.array([[0.0, 0]]))
+    assert (tracker.update(0.1, one, np.array([[4.0, 0]])).history == [4, 0]).all()
+    assert len(tracker.update(0.5, one[:0], np.empty((0, 2))).ids) == 1
+    assert len(tracker.update(0.8, one[:0], np.empty((0, 2))).ids) == 0
+    with pytest.raises(InputError, match="backwards"):
+        tracker.update(0.0, one, np.zeros((1, 2)))
+
+
+def card_prior(history, robot, k):
+    """The model card's equations, one person at a time."""
+    offsets = []
+    for n, past in enumerate(history):
+        p, v = past[-1], (past[-1] - past[-2]) / 0.25
+        goal, others = p + 3 * v, np.delete(history[:, -1], n, axis=0)
+        for _ in range(8):
+            force = (1.3 * (goal - p) / np.linalg.norm(goal - p) - v) / 0.5
+            for other, strength, decay, reach in [
+                *((o, 2, 0.4, 2) for o in others),
+                (robot, k, 0.5, 3),
+            ]:
+                d = np.linalg.norm(p - other)
+                force += strength * np.exp(-d / decay) * (p - other) / d * (d < reach)
+            v = v + force * 0.25
+            v = v * min(1, 1.8 / np.linalg.norm(v))
+            p = p + v * 0.25
+            offsets.append(p - past[-1])
+    return np.reshape(offsets, (-1, 8, 2))
+
+
+def test_linres_has_the_cards_sizes_features_and_prior(rng):
+    net, tracks, robot = LinResNet(LinResCfg()), walkers(rng, LinRes), np.array([0.3, 0.2])
+    assert sum(p.numel() for p in net.residual.parameters()) == 21_520
+    assert sum(p.numel() for p in net.factors.parameters()) == 7_712
+    features, prior, _ = model_inputs(
+        tracks, robot, LinResCfg(sfm_k_robot=1.0, heading_aligned=False)
+    )
+    np.testing.assert_allclose(prior, card_prior(tracks.history, robot, 1.0), atol=1e-4)
+    past, now = tracks.history[0], tracks.positions[0]
+    velocity, offsets = (past[-1] - past[-2]) * 4, tracks.positions[1:] - now
+    neighbours = offsets[np.argsort(np.linalg.norm(offsets, axis=1))[:2]]
+    expected = [
+        past - now,
+        velocity,
+        velocity / np.linalg.norm(velocity),
+        robot - now,
+        1,
+        neighbours,
+        [0, 0, 1],
+    ]
+    np.testing.assert_allclose(features[0], np.concatenate(expected, axis=None), atol=1e-5)
+
+
+def test_the_priors_robot_force_comes_from_the_weights_file(rng, tmp_path):
+    shipped, tracks, robot = LinRes(), walkers(rng, LinRes), np.array([0.3, 0.2])
+    net = LinResNet(LinResCfg(sfm_k_robot=2.0))
+    net.load_state_dict(shipped.net.state_dict())
+    net.save(tmp_path / "k2.safetensors", "linres", {})
+    change = (
+        LinRes(tmp_path / "k2.safetensors")(tracks, robot, NO_WALLS).means
+        - shipped(tracks, robot, NO_WALLS).means
+    )
+    expected = card_prior(tracks.history, robot, 2.0) - card_prior(tracks.history, robot, 0.0)
+    assert np.abs(expected).max() > 0.02
+    np.testing.assert_allclose(change[:, 0], expected, atol=1e-4)
+
+
+def test_the_response_has_rank_three_and_people_step_away_from_the_plan():
+    history = np.array([[[2.5 + 0.3 * lag, 0.0] for lag in (3, 2, 1, 0)]])
+    tubes = LinRes()(Tracks(np.arange(1), history, np.ones(1)), np.zeros(2), NO_WALLS)
+    assert np.linalg.matrix_rank(tubes.response[0], tol=1e-6) == 3
+    left, right = (
+        tubes.means_given(np.outer(tubes.times, [0.8, y]))[0, 0, -1] for y in (0.3, -0.3)
+    )
+    assert left[1] < right[1] - 0.03
+
+
+@pytest.mark.parametrize("kind", [LinRes, ScopePeople])
+def test_forecasts_turn_and_move_with_the_world(rng, kind):
+    forecaster, turn, shift = kind(), np.array([[0.6, -0.8], [0.8, 0.6]]), np.array([700, -40])
+    tracks, robot, wall = walkers(rng, kind), np.array([0.3, 0.2]), np.array([[-9, 3.0], [9, 3]])
+    plain = forecaster(tracks, robot, wall.reshape(1, 4))
+    moved_tracks = Tracks(tracks.ids, tracks.history @ turn.T + shift, tracks.ages)
+    moved = forecaster(moved_tracks, turn @ robot + shift, (wall @ turn.T + shift).reshape(1, 4))
+    plan = rng.normal(0, 1, (len(plain.times), 2))
+    np.testing.assert_allclose(
+        moved.means_given(plan @ turn.T), plain.means_given(plan) @ turn.T + shift, atol=1e-3
+    )
+    np.testing.assert_allclose(moved.covariances, turn @ plain.covariances @ turn.T, atol=1e-3)
+    np.testing.assert_allclose(moved.weights.sum(1), 1)
+
+
+@pytest.mark.parametrize("kind", [LinRes, ScopePeople])
+def test_nobody_in_sight_gives_empty_tubes(rng, kind):
+    assert len(kind()(walkers(rng, kind, 0), np.zeros(2), NO_WALLS).means) == 0
+
+
+def test_training_inputs_do_not_depend_on_later_frames(rng):
+    frames = rng.normal(0.3, 0.1, (20, 3, 2)).cumsum(0)
+    altered = np.concatenate([frames[:8], frames[8:] + 0.3])
+    before, after = windows(frames, NO_WALLS, 0, rng), windows(altered, NO_WALLS, 0, rng)
+    np.testing.assert_array_equal(before.features, after.features)
+    np.testing.assert_array_equal(before.items, after.items)
+    assert not np.allclose(before.trajectories, after.trajectories)
+
+
+def test_constant_velocity_reproduces_the_known_errors_on_zara(shared_data):
+    tracks = read_recording(shared_data / "eth_ucy" / "crowds_zara02.txt").tracks
+    cuts = np.array([t[n : n + 20, 1:] for t in tracks for n in range(len(t) - 19)])
+    errors = np.linalg.norm(cuts[:, 7:8] + extrapolate(cuts[:, :8], 12) - cuts[:, 8:], axis=-1)
+    assert len(cuts) == 5910
+    assert (errors.mean(), errors[:, -1].mean()) == pytest.approx((0.324, 0.724), abs=1e-3)
+
+
+def test_the_shipped_tubes_hold_on_real_people_that_they_never_saw(shared_data, rng):
+    recording = read_recording(shared_data / "eth_ucy" / "crowds_zara02.txt")
+    frames = recorded_frames(recording, np.arange(0, recording.duration, 0.4))
+    context, truth = windows(frames, NO_WALLS, 0, rng).thinned(1000).tensors()
+    mixture = ScopePeople().model(context)
+    assert 0.8 < mixture.coverage(truth).double().mean() < 0.99
+    best = (mixture.means - truth[:, None]).norm(dim=-1).mean(-1).amin(1)
+    assert best.mean() < 0.9 * truth.norm(dim=-1).mean()
+
+
+def test_the_shipped_weights_are_small_and_say_how_they_were_made():
+    paths = list(WEIGHTS.glob("*.safetensors"))
+    assert {path.stem for path in paths} >= {"linres", "scope-people", "scope-arm"}
+    assert sum(path.stat().st_size for path in paths) < 25e6
+    for path in paths:
+        assert read_header(path)["command"].startswith(f"foresight train {path.stem} ")

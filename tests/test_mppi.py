@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+
+from foresight_isaac.control.arm import rollouts as arm
+from foresight_isaac.control.arm.cell import JOINT_MARGIN, carrying
+from foresight_isaac.control.base import rollouts as base
+from foresight_isaac.control.config import ArmControlCfg, BaseControlCfg
+from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
+from foresight_isaac.core.solids import Solid
+from foresight_isaac.geometry import panda
+from tests.references import arm_rollout, base_rollout
+
+
+def base_problem(rng, **changes):
+    cfg, roots = BaseControlCfg(), rng.normal(0, 0.15, (6, 8, 2, 2))
+    values = {
+        "velocity": [0.5, 0.2],
+        "targets": np.tile([6, 1], (8, 1)),
+        "walls": [[-5, -1, 9, -1], [2, 1, 3, 4]],
+        "weights": rng.random(6),
+        "means": rng.uniform(-1, 5, (6, 1, 2)) + rng.normal(0, 0.3, (6, 9, 2)).cumsum(1),
+        "covariances": roots @ roots.swapaxes(-1, -2) + 0.01 * np.eye(2),
+        "reach": 0.6,
+        "dt": 0.4,
+    }
+    return as_float32(base.BaseProblem, vars(cfg.mppi) | vars(cfg.robot) | values | changes)
+
+
+@pytest.mark.parametrize("per_axis", [False, True])
+def test_base_rollouts_match_numpy(rng, per_axis):
+    problem = base_problem(rng, per_axis_speed=per_axis)
+    controls = rng.normal([[0.8], [0]], 0.8, (8, 2, 64)).astype(np.float32)
+    positions, terms, _ = base.roll_out(controls.copy(), problem)
+    assert (terms.max(1) > 30).all()
+    for n in range(0, 64, 7):
+        expected_positions, expected_terms = base_rollout(controls[..., n], problem)
+        np.testing.assert_allclose(positions[..., n], expected_positions, atol=1e-4)
+        np.testing.assert_allclose(terms[:, n], expected_terms, rtol=3e-3, atol=0.05)
+
+
+def test_a_rollout_cannot_jump_a_wall(rng):
+    problem = base_problem(
+        rng, walls=[[0.6, -9, 0.6, 9]], radius=0.05, max_speed=3, velocity=[3, 0]
+    )
+    controls = np.zeros((8, 2, 64), np.float32)
+    controls[:, 0] = 3
+    assert (base.roll_out(controls, problem)[2] == 1).all()
+
+
+def test_arm_rollouts_match_numpy(rng):
+    cfg, start = ArmControlCfg(), np.array([0.2, -0.3, 0, -2.2, 0.1, 1.2, 2.7])
+    solids = (
+        Solid(size=(0.3, 0.3, 0.02), position=panda.tool_point(start) - [0, 0, 0.07]),
+        Solid(shape="cylinder", size=(0.06, 0.06, 0.5), position=(0.45, 0.28, 0.4)),
+    )
+    model = carrying(cfg.robot.mounts, solids, 0.025)
+    values = {
+        "joints": start,
+        "velocity": rng.normal(0, 0.1, 7),
+        "reference": start + rng.normal(0, 0.02, (30, 7)),
+        "feedforward": rng.normal(0, 0.1, (30, 7)),
+        "comfort": np.linspace(0.06, 0.01, 30),
+        "floor": [0.003, 0.003, 0.001],
+    }
+    problem = as_float32(arm.ArmProblem, vars(cfg.mppi) | vars(cfg.robot) | values)
+    controls = (rng.normal(0, 0.1, (1, 7, 128)) + rng.normal(0, 0.5, (30, 7, 128))).astype(
+        np.float32
+    )
+    joints, terms, unsafe = arm.roll_out(controls.copy(), problem, *model)
+    assert (terms.max(1) > 0).all()
+    assert unsafe.min() == 0 < unsafe.max()
+    limits = panda.LOWER + JOINT_MARGIN, panda.UPPER - JOINT_MARGIN
+    for n in range(0, 128, 9):
+        expected = arm_rollout(controls[..., n], problem, model.body, solids, limits)
+        np.testing.assert_allclose(joints[..., n], expected[0], atol=1e-5)
+        np.testing.assert_allclose(terms[:, n], expected[1], rtol=2e-3, atol=1e-3)
+        assert unsafe[n] == expected[2]
+
+
+@pytest.mark.parametrize("sampler", [Sampler.autoregressive(5, 0.8), Sampler.smooth(5, 3)])
+def test_exploration_has_the_tubes_covariance_at_every_step(rng, sampler):
+    roots = np.tril(rng.normal(0, 1, (5, 3, 3)))
+    for noise, root in zip(sampler.draw(rng, roots, 200_000), roots, strict=True):
+        np.testing.assert_allclose(np.cov(noise), root @ root.T, rtol=0.03, atol=0.03)
+
+
+def improve(cost, unsafe=lambda u: 0 * u, temperature=1.0):
+    def rollouts(controls):
+        u = controls[0, 0]
+        return Rollouts(controls, cost(u)[None], unsafe(u))
+
+    mppi = Mppi(Sampler.autoregressive(1, 0), 50_000, temperature, seed=0)
+    return mppi.improve(np.zeros((1, 1)), np.ones((1, 1, 1)), rollouts)
+
+
+def test_the_update_is_the_posterior_mean_of_a_quadratic_cost():
+    assert improve(lambda u: (u - 1) ** 2).controls.item() == pytest.approx(2 / 3, abs=0.02)
+
+
+def test_unsafe_rollouts_get_no_weight_however_cheap():
+    update = improve(lambda u: -100 * u * (u > 0), unsafe=lambda u: u > 0)
+    assert update.controls.item() == pytest.approx(-np.sqrt(2 / np.pi), abs=0.02)
+    assert update.safe
+
+
+def test_an_unsafe_average_of_safe_rollouts_is_not_used():
+    update = improve(lambda u: u * u, unsafe=lambda u: abs(u) < 0.5)
+    assert 0.5 <= abs(update.controls.item()) < 0.51
+
+
+def test_with_no_safe_rollout_it_says_so_and_takes_the_least_unsafe():
+    update = improve(lambda u: 0 * u, unsafe=lambda u: 1 + (u < 1))
+    assert not update.safe
+    assert update.controls.item() > 1
