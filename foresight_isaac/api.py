@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from foresight_isaac.control.config import ArmControlCfg, BaseControlCfg
 from foresight_isaac.control.factory import make_controller
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.messages import ArmObservation, BaseObservation, Command
+from foresight_isaac.core.messages import ArmObservation, BaseObservation, Command, Hand
 from foresight_isaac.core.results import load_run, save_run
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.core.tubes import Tubes
@@ -20,6 +20,7 @@ __all__ = [
     "BaseControlCfg",
     "BaseObservation",
     "Command",
+    "Hand",
     "InputError",
     "Solid",
     "Tubes",

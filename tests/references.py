@@ -68,7 +68,7 @@ def base_rollout(controls, p):
     return np.array(positions), terms
 
 
-def arm_rollout(controls, p, body, solids, limits):
+def arm_rollout(controls, p, body, solids, forearms, radius):
     """Joints, cost terms and the number of unsafe steps of one sequence [H, 7]."""
     speeds, speed, change = [], p.velocity.astype(float), p.max_joint_accel * p.dt
     for control in controls:
@@ -78,10 +78,20 @@ def arm_rollout(controls, p, body, solids, limits):
         speeds.append(speed)
     joints = p.joints + np.cumsum(speeds, axis=0) * p.dt
     gaps = plain_clearances(joints, body, solids)
+    to_hand = [
+        min(
+            np.linalg.norm(nearest_on_segment(ends[:3] - centre, ends[3:] - centre)) - sphere[3]
+            for tree, centres in list(enumerate(world_spheres(q, body)))[3:]
+            for centre, sphere in zip(centres, body.leaves(tree), strict=True)
+        )
+        for q, ends in zip(joints, forearms, strict=True)
+    ]
     terms = [
         p.tracking_weight * np.square(joints - p.reference).sum(),
         p.effort_weight * np.square(speeds - p.feedforward).sum(),
         *p.clearance_weight * np.square((1 - gaps / p.comfort[:, None]).clip(min=0)).sum(0),
+        p.hand_weight
+        * np.square((1 - (np.array(to_hand) - radius) / p.hand_margin).clip(min=0)).sum(),
     ]
-    unsafe = (gaps < p.floor).any(1) | ((joints < limits[0]) | (joints > limits[1])).any(1)
+    unsafe = (gaps < p.floor).any(1) | ((joints < p.limits[0]) | (joints > p.limits[1])).any(1)
     return joints, np.array(terms), unsafe.sum()

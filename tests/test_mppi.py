@@ -8,6 +8,7 @@ from foresight_isaac.control.config import ArmControlCfg, BaseControlCfg
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
+from foresight_isaac.geometry.collision import pack_capsules
 from tests.references import arm_rollout, base_rollout
 
 
@@ -53,25 +54,28 @@ def test_arm_rollouts_match_numpy(rng):
         Solid(size=(0.3, 0.3, 0.02), position=panda.tool_point(start) - [0, 0, 0.07]),
         Solid(shape="cylinder", size=(0.06, 0.06, 0.5), position=(0.45, 0.28, 0.4)),
     )
-    model = carrying(cfg.robot.mounts, solids, 0.025)
+    model = carrying(cfg.robot, solids, 0.025)
+    limits = panda.LOWER + JOINT_MARGIN, panda.UPPER - JOINT_MARGIN
+    hands = np.linspace([[0.3, -0.6, 0.5, 0.5, -0.8, 0.4]], [[0.3, -0.1, 0.5, 0.4, -0.4, 0.7]], 30)
     values = {
         "joints": start,
         "velocity": rng.normal(0, 0.1, 7),
         "reference": start + rng.normal(0, 0.02, (30, 7)),
         "feedforward": rng.normal(0, 0.1, (30, 7)),
         "comfort": np.linspace(0.06, 0.01, 30),
+        "limits": limits,
+        "hands": pack_capsules(hands[..., :3], hands[..., 3:], np.full((30, 1), 0.08)),
         "floor": [0.003, 0.003, 0.001],
     }
     problem = as_float32(arm.ArmProblem, vars(cfg.mppi) | vars(cfg.robot) | values)
     controls = (rng.normal(0, 0.1, (1, 7, 128)) + rng.normal(0, 0.5, (30, 7, 128))).astype(
         np.float32
     )
-    joints, terms, unsafe = arm.roll_out(controls.copy(), problem, *model)
+    joints, terms, unsafe = arm.roll_out(controls.copy(), problem, model.body, model.solids)
     assert (terms.max(1) > 0).all()
     assert unsafe.min() == 0 < unsafe.max()
-    limits = panda.LOWER + JOINT_MARGIN, panda.UPPER - JOINT_MARGIN
     for n in range(0, 128, 9):
-        expected = arm_rollout(controls[..., n], problem, model.body, solids, limits)
+        expected = arm_rollout(controls[..., n], problem, model.body, solids, hands[:, 0], 0.08)
         np.testing.assert_allclose(joints[..., n], expected[0], atol=1e-5)
         np.testing.assert_allclose(terms[:, n], expected[1], rtol=2e-3, atol=1e-3)
         assert unsafe[n] == expected[2]

@@ -139,7 +139,9 @@ def test_inverse_kinematics_reaches_the_pose_or_says_that_it_cannot(rng):
     truth = rng.uniform(panda.LOWER + 0.4, panda.UPPER - 0.4, (40, 7))
     points = np.array([[panda.tool_point(q), [3, 0, 0]] for q in truth])
     rotations = np.array([panda.link_frames(q)[panda.HAND, :, :3] for q in truth])
-    solved = solve_ik(truth + rng.normal(0, 0.15, truth.shape), points, rotations)
+    solved = solve_ik(
+        truth + rng.normal(0, 0.15, truth.shape), points, rotations, panda.joint_range()
+    )
     assert np.isnan(solved[:, 1]).all()
     found = np.flatnonzero(~np.isnan(solved[:, 0, 0]))
     assert len(found) >= 36

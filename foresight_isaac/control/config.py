@@ -43,6 +43,9 @@ class ArmMppiCfg(Settings):
     clearance_weight: Weight = 1.0
     clearance_margin: Annotated[float, Within(0.001, 0.1)] = 0.015
     """Nearer than this to the scene or to itself, a rollout starts to pay."""
+    hand_weight: Weight = 20.0
+    hand_margin: Annotated[float, Within(0.01, 1)] = 0.10
+    """The same for a hand's forecast."""
 
 
 class QpCfg(Settings):

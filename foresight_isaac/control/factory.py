@@ -9,7 +9,7 @@ from foresight_isaac.control.config import ArmControlCfg, BaseControlCfg
 from foresight_isaac.control.drives import ArmDrive, BaseDrive
 from foresight_isaac.control.guard import Guarded
 from foresight_isaac.control.planners import check_planner, import_plugin
-from foresight_isaac.core.messages import ArmObservation, BaseObservation, Controller
+from foresight_isaac.core.messages import ArmObservation, BaseObservation, Controller, Hand
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
 
@@ -101,5 +101,6 @@ def _arm_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], lis
         target=np.array([0.5, 0.1, 0.3]),
         target_radius=0.02,
         place=np.array([0.5, -0.1, 0.3]),
+        hands=(Hand(id=0, palm=np.ones(3), elbow=np.ones(3), covariance=np.eye(3)),),
     )
     return Guarded(planner, ArmDrive(cfg.robot), Cell(cfg) if guard else None), [rehearsal]

@@ -87,6 +87,8 @@ class ArmObservation:
         target: [3] centre of the ball-shaped object, as located before the grasp.
         target_radius: Its radius.
         place: [3] where its centre should come to rest.
+        hands: People's hands, to keep clear of.
+        held_back: True while something else slows the arm or the gripper, so it is not stuck.
     """
 
     time: float
@@ -97,12 +99,15 @@ class ArmObservation:
     target: Array
     target_radius: float
     place: Array
+    hands: tuple[Hand, ...] = ()
+    held_back: bool = False
 
     def __post_init__(self) -> None:
         scalars = [self.time, self.gripper_width, self.target_radius]
         checked("time, gripper_width and target_radius", scalars, 3)
         _check_fields(self, position=(7,), velocity=(7,), target=(3,), place=(3,))
         object.__setattr__(self, "obstacles", tuple(self.obstacles))
+        object.__setattr__(self, "hands", tuple(self.hands))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,12 +142,14 @@ class Command:
     Attributes:
         velocity: [2] in the world frame for a base, or [7] joint speeds.
         grip: Whether the gripper should be closed.
-        status: `finished` once the arm has done its task; `unreachable` if there is no way to.
+        status: `finished` once the arm has done its task, `unreachable` if no way was found,
+            and `failed` if it went wrong on the way. `note` then says why.
         feasible: False when no safe plan was found and this is the least dangerous motion.
         guarded: True when the guard replaced the planner's velocity.
         plan: [H, 2 or 7] planned positions.
         rollouts: [R, H, 2 or 7] positions along the cheapest sampled rollouts.
         tubes: Forecasts of people given the plan, or the arm's reference and its tube.
+        hand_tubes: Forecasts of the palms.
         costs: The plan's cost, term by term.
         certificate: For QP planners.
         note: A few words on what the planner is doing.
@@ -150,12 +157,13 @@ class Command:
 
     velocity: Array
     grip: bool = False
-    status: Literal["running", "finished", "unreachable"] = "running"
+    status: Literal["running", "finished", "unreachable", "failed"] = "running"
     feasible: bool = True
     guarded: bool = False
     plan: Array | None = None
     rollouts: Array | None = None
     tubes: Tubes | None = None
+    hand_tubes: Tubes | None = None
     costs: dict[str, float] = field(default_factory=dict)
     certificate: Certificate | None = None
     note: str = ""

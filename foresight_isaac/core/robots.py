@@ -32,8 +32,9 @@ class MountCfg(Settings):
 
 
 class ArmCfg(Settings):
-    """A Franka Panda with its hand. Its base is the origin of the scene."""
+    """A Franka arm with its hand. Its base is the origin of the scene."""
 
+    model: Literal["panda", "fr3"] = "panda"
     max_link_speed: Annotated[float, Within(0.02, 1.7)] = 0.25
     max_joint_speed: Annotated[float, Within(0.05, 2.175)] = 1.0
     max_joint_accel: Annotated[float, Within(0.5, 7.5)] = 5.0

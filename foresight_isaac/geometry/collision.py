@@ -22,7 +22,7 @@ from foresight_isaac.geometry.jit import (
     lane_function,
     vector_kernel,
 )
-from foresight_isaac.geometry.panda import DH, HAND_ANGLE
+from foresight_isaac.geometry.panda import DH, HAND_ANGLE, joint_range
 from foresight_isaac.geometry.spheres import SELF, Body
 
 _DH = DH.astype(f32)
@@ -41,11 +41,32 @@ def pack_solids(solids: Sequence[Solid]) -> Array:
     return rows
 
 
+def pack_capsules(starts: Array, ends: Array, radii: Array) -> Array:
+    """Rows [..., 17] as from `pack_solids`, for end points [..., 3]: rounded boxes of no width."""
+    along = ends - starts + 1e-9
+    length = np.linalg.norm(along, axis=-1, keepdims=True)
+    # A reflection that takes the capsule's axis to ±z.
+    mirror = along / length
+    mirror[..., 2] += np.copysign(1, mirror[..., 2])
+    turn = np.eye(3) - mirror[..., :, None] * mirror[..., None, :] / np.abs(
+        mirror[..., 2, None, None]
+    )
+    rows = np.zeros((*radii.shape, 17), f32)
+    transform = np.concatenate([turn, -turn @ (starts + ends)[..., None] / 2], axis=-1)
+    rows[..., :12], rows[..., 14], rows[..., 15] = (
+        transform.reshape(*radii.shape, 12),
+        length[..., 0] / 2,
+        radii,
+    )
+    return rows
+
+
 class CollisionModel(NamedTuple):
-    """The arm's spheres, and the scene from `pack_solids`."""
+    """The arm's spheres, the scene from `pack_solids`, and the joint range [2, 7]."""
 
     body: Body
     solids: Array
+    limits: Array = joint_range()
 
     def clearances(self, joints: Array, cutoff: float) -> Array:
         """Gaps [N, 3] (`SCENE`, `SELF`, `PAYLOAD`) for joints [N, 7], at most `cutoff` metres."""
@@ -105,25 +126,8 @@ def measure_block(work: Workspace, body: Body, solids: Array, cutoff: Lane) -> N
         for lane in range(LANES):
             gaps[channel, lane] = cutoff
 
-    def spread(link: int, node: int) -> Lane:
-        """Places the sphere, the first time that it is needed."""
-        if spreads[node] < ZERO:
-            _place_sphere(frames[link * _FRAME :], spheres[node], centres[node])
-            spreads[node] = _spread(centres[node])
-        return spreads[node]
-
     for tree in range(1, len(trees)):  # The base is bolted to the table.
-        link, root, least = trees[tree, 0], trees[tree, 1], gaps[trees[tree, 2]]
-        for m in range(len(solids)):
-            node, solid = root, _scalars(solids[m])
-            while node < ends[root]:
-                reach, centre, radius = cutoff + spread(link, node), centres[node], spheres[node, 3]
-                near = _solid_distance(centre, 0, solid, solid[16] > ZERO) - radius < reach
-                if near and ends[node] == node + 1:
-                    _lower_to_solid(least, centre, radius, solid)
-                elif near:
-                    near = _any_near_solid(least, centre, radius, solid)
-                node = node + 1 if near else ends[node]
+        measure_part(work, body, tree, solids, cutoff, gaps[trees[tree, 2]])
 
     least = gaps[SELF]
     for pair in range(len(pairs)):
@@ -134,7 +138,9 @@ def measure_block(work: Workspace, body: Body, solids: Array, cutoff: Lane) -> N
             # A bounding sphere of the first tree meets only the root of the second.
             b, leaf_a, near = root_b, ends[a] == a + 1, False
             while b < (ends[root_b] if leaf_a else root_b + 1):
-                reach = cutoff + spread(link_a, a) + spread(link_b, b)
+                reach = (
+                    cutoff + _placed(work, spheres, link_a, a) + _placed(work, spheres, link_b, b)
+                )
                 radii = spheres[a, 3] + spheres[b, 3]
                 near = _squared(centres[a], 0, centres[b], 0) < (reach + radii) * (reach + radii)
                 if near and leaf_a and ends[b] == b + 1:
@@ -143,6 +149,34 @@ def measure_block(work: Workspace, body: Body, solids: Array, cutoff: Lane) -> N
                     near = _any_near_sphere(least, centres[a], centres[b], radii)
                 b = b + 1 if near else ends[b]
             a = a + 1 if near else ends[a]
+
+
+@inner_kernel
+def measure_part(
+    work: Workspace, body: Body, tree: int, solids: Array, cutoff: Lane, least: Array
+) -> None:
+    """Lower `least` [64] to one part's gap to the solids, after `measure_block`."""
+    spheres, ends, link, root = body.spheres, body.ends, body.trees[tree, 0], body.trees[tree, 1]
+    for m in range(len(solids)):
+        node, solid = root, _scalars(solids[m])
+        while node < ends[root]:
+            reach = cutoff + _placed(work, spheres, link, node)
+            centre, radius = work.centres[node], spheres[node, 3]
+            near = _solid_distance(centre, 0, solid, solid[16] > ZERO) - radius < reach
+            if near and ends[node] == node + 1:
+                _lower_to_solid(least, centre, radius, solid)
+            elif near:
+                near = _any_near_solid(least, centre, radius, solid)
+            node = node + 1 if near else ends[node]
+
+
+@lane_function
+def _placed(work: Workspace, spheres: Array, link: int, node: int) -> Lane:
+    """A sphere's spread across the block. It is placed the first time that it is needed."""
+    if work.spreads[node] < ZERO:
+        _place_sphere(work.frames[link * _FRAME :], spheres[node], work.centres[node])
+        work.spreads[node] = _spread(work.centres[node])
+    return work.spreads[node]
 
 
 @inner_kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.geometry.jit import kernel
-from foresight_isaac.geometry.panda import HAND, LOWER, TCP_Z, UPPER, cross, link_frames, twists
+from foresight_isaac.geometry.panda import HAND, TCP_Z, cross, link_frames, twists
 
 LIMIT_MARGIN = 0.08
 """Solutions stay this far inside the joint limits, in radians."""
@@ -12,17 +12,17 @@ _TOLERANCE, _ITERATIONS, _MAX_STEP = 2e-5, 60, 0.4
 
 
 @kernel
-def solve_ik(seeds: Array, points: Array, rotations: Array) -> Array:
+def solve_ik(seeds: Array, points: Array, rotations: Array, limits: Array) -> Array:
     """Joints [N, P, 7] that take the tool through `points` [N, P, 3] at `rotations` [N, 3, 3].
 
     Each of the N chains starts from its seed [N, 7], and each solution seeds the next.
-    A chain is NaN from the first point that it cannot reach.
+    A chain is NaN from the first point that it cannot reach within `limits` [2, 7].
     """
     solutions = np.full((points.shape[0], points.shape[1], 7), np.nan)
     for n in range(len(points)):
         joints = seeds[n].copy()
         for p in range(points.shape[1]):
-            if not _converge(joints, points[n, p], rotations[n]):
+            if not _converge(joints, points[n, p], rotations[n], limits):
                 break
             for joint in range(7):
                 solutions[n, p, joint] = joints[joint]
@@ -30,7 +30,7 @@ def solve_ik(seeds: Array, points: Array, rotations: Array) -> Array:
 
 
 @kernel
-def _converge(joints: Array, point: Array, rotation: Array) -> bool:
+def _converge(joints: Array, point: Array, rotation: Array, limits: Array) -> bool:
     jacobian, error, tool, system = np.empty((6, 7)), np.empty(6), np.empty(3), np.empty((7, 8))
     for _ in range(_ITERATIONS):
         frames = link_frames(joints)
@@ -50,11 +50,11 @@ def _converge(joints: Array, point: Array, rotation: Array) -> bool:
             for k in range(3):
                 jacobian[k, joint] = motion[joint, 0, k] + swing[k]
                 jacobian[3 + k, joint] = motion[joint, 1, k]
-        _normal_equations(jacobian, error, joints, system)
+        _normal_equations(jacobian, error, joints, limits, system)
         step = _eliminate(system)
         scale = _MAX_STEP / max(_largest(step), _MAX_STEP)
         for joint in range(7):
-            low, high = LOWER[joint] + LIMIT_MARGIN, UPPER[joint] - LIMIT_MARGIN
+            low, high = limits[0, joint] + LIMIT_MARGIN, limits[1, joint] - LIMIT_MARGIN
             joints[joint] = min(max(joints[joint] + scale * step[joint], low), high)
     return False
 
@@ -68,7 +68,9 @@ def _largest(values: Array) -> float:
 
 
 @kernel
-def _normal_equations(jacobian: Array, error: Array, joints: Array, system: Array) -> None:
+def _normal_equations(
+    jacobian: Array, error: Array, joints: Array, limits: Array, system: Array
+) -> None:
     """Fill [7, 8] with JᵀJ + damping beside Jᵀe. A joint near a limit is damped more."""
     for row in range(7):
         for column in range(8):
@@ -76,7 +78,7 @@ def _normal_equations(jacobian: Array, error: Array, joints: Array, system: Arra
             for k in range(6):
                 total += jacobian[k, row] * (jacobian[k, column] if column < 7 else error[k])
             system[row, column] = total
-        room = min(joints[row] - LOWER[row], UPPER[row] - joints[row])
+        room = min(joints[row] - limits[0, row], limits[1, row] - joints[row])
         system[row, row] += (1e-4 + 0.02 * _largest(error)) * (1 + 0.5 / max(room, 0.05) ** 2)
 
 

@@ -1,14 +1,41 @@
 """The Franka Panda: limits and kinematics, in its base frame. Metres, seconds and radians."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.geometry.jit import kernel
 
-LOWER = np.array([-2.8973, -1.7628, -2.8973, -3.0718, -2.8973, -0.0175, -2.8973])
-UPPER = np.array([2.8973, 1.7628, 2.8973, -0.0698, 2.8973, 3.7525, 2.8973])
+
+class Limits(NamedTuple):
+    """The maker's limits [7] on each joint's angle, and on its first three derivatives."""
+
+    lower: Array
+    upper: Array
+    speed: Array
+    accel: Array
+    jerk: Array
+
+
+LIMITS = {
+    "panda": Limits(
+        np.array([-2.8973, -1.7628, -2.8973, -3.0718, -2.8973, -0.0175, -2.8973]),
+        np.array([2.8973, 1.7628, 2.8973, -0.0698, 2.8973, 3.7525, 2.8973]),
+        np.array([2.175, 2.175, 2.175, 2.175, 2.61, 2.61, 2.61]),
+        np.array([15, 7.5, 10, 12.5, 15, 20, 20]),
+        np.array([7500.0, 3750, 5000, 6250, 7500, 10000, 10000]),
+    ),
+    "fr3": Limits(
+        np.array([-2.7437, -1.7837, -2.9007, -3.0421, -2.8065, 0.5445, -3.0159]),
+        np.array([2.7437, 1.7837, 2.9007, -0.1518, 2.8065, 4.5169, 3.0159]),
+        np.array([2.62, 2.62, 2.62, 2.62, 5.26, 4.18, 5.26]),
+        np.full(7, 10.0),
+        np.full(7, 5000.0),
+    ),
+}
+LOWER, UPPER = LIMITS["panda"][:2]
 HOME = (0.0, -0.785, 0.0, -2.356, 0.0, 1.571, 0.785)
 
 JOINTS = (*(f"panda_joint{n}" for n in range(1, 8)), "panda_finger_joint1", "panda_finger_joint2")
@@ -33,6 +60,13 @@ DH = np.array(
     ]
 )
 HAND_ANGLE = -math.pi / 4
+
+
+def joint_range(model: str = "panda") -> Array:
+    """Lower and upper angles [2, 7] to plan within. The collision model spans the Panda's only."""
+    return np.array(
+        [np.maximum(LIMITS[model].lower, LOWER), np.minimum(LIMITS[model].upper, UPPER)]
+    )
 
 
 @kernel

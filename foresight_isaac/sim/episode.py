@@ -132,6 +132,8 @@ class Episode:
             self._ending = "error", f"a step took {self._plan_s[-1]:.3g} s, over planner_timeout_s"
         elif command.status == "unreachable":
             self._ending = "unreachable", command.note
+        elif command.status == "failed":
+            self._ending = "fault", command.note
         else:
             finished = command.status == "finished"
             self._finished_at = min(self._finished_at, self.time) if finished else math.inf

@@ -60,7 +60,7 @@ def _demonstrate(rng: Generator) -> list[Examples]:
     """Approaches and carries with some of the best grasps, each also run backwards."""
     layout = random_shelf(rng)
     seen, examples = layout.observe(0.0, layout.start, np.zeros(7)), []
-    planner = TaskPlanner(layout.scenario.robot.mounts, GUARD_MARGIN, None, rng)
+    planner = TaskPlanner(layout.scenario.robot, GUARD_MARGIN, None, rng)
     (empty, loaded), above = (
         planner.models(seen, layout.target),
         layout.place + np.array([0, 0, 0.005]),

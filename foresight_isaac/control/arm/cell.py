@@ -5,7 +5,7 @@ import numpy as np
 from foresight_isaac.control.config import ArmControlCfg
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation
-from foresight_isaac.core.robots import MountCfg
+from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel, pack_solids
@@ -14,6 +14,7 @@ from foresight_isaac.geometry.spheres import panda_body
 GUARD_MARGIN = 0.003
 GRIP_OFFSET = 0.004
 """A ball is held this far beyond the tool point, which keeps it clear of the palm."""
+_GRIP_POINT = (0.0, 0.0, panda.TCP_Z + GRIP_OFFSET)
 JOINT_MARGIN = 0.02
 """Radians kept from the joint limits."""
 
@@ -24,19 +25,21 @@ def ball(centre: Array, radius: float) -> Solid:
     return Solid(name="object", shape="sphere", size=(2 * radius,) * 3, position=(x, y, z))
 
 
-def empty_handed(
-    mounts: tuple[MountCfg, ...], obstacles: tuple[Solid, ...], centre: Array, radius: float
-) -> CollisionModel:
+def empty_handed(robot: ArmCfg, seen: ArmObservation, centre: Array) -> CollisionModel:
     """The open hand, with the object lying at `centre`."""
-    return CollisionModel(panda_body(mounts), pack_solids([*obstacles, ball(centre, radius)]))
+    solids = pack_solids([*seen.obstacles, ball(centre, seen.target_radius)])
+    return CollisionModel(panda_body(robot.mounts), solids, panda.joint_range(robot.model))
 
 
-def carrying(
-    mounts: tuple[MountCfg, ...], obstacles: tuple[Solid, ...], radius: float
-) -> CollisionModel:
+def carrying(robot: ArmCfg, obstacles: tuple[Solid, ...], radius: float) -> CollisionModel:
     """The hand with the object between its fingertips."""
-    body = panda_body(mounts, 2 * radius, (0.0, 0.0, panda.TCP_Z + GRIP_OFFSET, radius))
-    return CollisionModel(body, pack_solids(obstacles))
+    body = panda_body(robot.mounts, 2 * radius, (*_GRIP_POINT, radius))
+    return CollisionModel(body, pack_solids(obstacles), panda.joint_range(robot.model))
+
+
+def holds(seen: ArmObservation) -> bool:
+    """Whether the fingers are as far apart as the object is wide."""
+    return abs(seen.gripper_width - 2 * seen.target_radius) < 0.008
 
 
 class Cell:
@@ -49,6 +52,7 @@ class Cell:
 
     def __init__(self, cfg: ArmControlCfg) -> None:
         self._mounts, self.margin = cfg.robot.mounts, cfg.guard.margin or GUARD_MARGIN
+        self._limits = panda.joint_range(cfg.robot.model)
         self.reset()
 
     def reset(self) -> None:
@@ -70,17 +74,21 @@ class Cell:
             x, y, z = (self.centre - hand[:, 3]) @ hand[:, :3]
             if np.linalg.norm([x, y, z - panda.TCP_Z]) < panda.OPEN_WIDTH / 2:
                 self._held = (x, 0.0, z, radius)  # Closing fingers centre it along y.
+            elif holds(observation):
+                self._held = (*_GRIP_POINT, radius)
         elif not grip and self._held is not None:
-            self.centre, self._held = hand @ [*self._held[:3], 1], None
+            # After a grasp that missed, the object is where it was.
+            self.centre = hand @ [*self._held[:3], 1] if holds(observation) else self.centre
+            self._held = None
         scene = (observation.obstacles, self._held is None, radius, *self.centre)
         if scene != self._scene:
             lying = [ball(self.centre, radius)] if self._held is None else []
             self._scene, self._solids = scene, pack_solids([*observation.obstacles, *lying])
         body = panda_body(self._mounts, round(observation.gripper_width, 3), self._held)
-        self.model = CollisionModel(body, self._solids)
+        self.model = CollisionModel(body, self._solids, self._limits)
 
     def room(self, path: Array) -> Array:
         """To spare along the path [M, 7]: the three clearances, then each joint's travel."""
         gaps = self.model.clearances(path, 2 * self.margin).min(0) - self.margin
-        travel = np.minimum(path - panda.LOWER, panda.UPPER - path).min(0) - JOINT_MARGIN
+        travel = np.minimum(path - self._limits[0], self._limits[1] - path).min(0) - JOINT_MARGIN
         return np.concatenate([gaps, travel])

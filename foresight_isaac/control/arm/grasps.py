@@ -7,15 +7,16 @@ import numpy as np
 
 from foresight_isaac.control.arm.cell import GRIP_OFFSET
 from foresight_isaac.core.arrays import Array, lengths
-from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel
 from foresight_isaac.geometry.ik import solve_ik
 
-_YAWS = np.radians([0, 12, -12, 25, -25, 40, -40, 60, -60])
-_PITCHES = np.radians([0, 12, 22, 30, 38, 46, 55, 70, 90])
-_ROLLS = np.radians([0, 20, -20, 75, -75])
-_STANDOFF, _LIFT, _SAMPLES = 0.07, 0.03, 8
-_ROOMY = 0.025
+_YAWS, _PITCHES = (0, 12, -12, 25, -25, 40, -40, 60, -60), (0, 12, 22, 30, 38, 46, 55, 70, 90)
+_GRID = np.radians(list(itertools.product(_YAWS, _PITCHES, (0, 20, -20, 75, -75))))
+"""Yaw from the object's bearing, pitch below the horizontal, and roll of the hand."""
+_STEPS = np.linspace(0, 1, 8)[:, None]
+LIFT = 0.03 * _STEPS * [0, 0, 1]
+_STANDOFF, _ROOMY = 0.06, 0.025
+_ROUNDS, _PARENTS, _CHILDREN = 6, 12, 16
 
 
 class Grasp(NamedTuple):
@@ -33,37 +34,76 @@ class Grasp(NamedTuple):
 def find_grasps(
     centre: Array, empty: CollisionModel, loaded: CollisionModel, near: Array, margin: float
 ) -> list[Grasp]:
-    """Grasps at `centre` [3] that keep `margin`: roomy ones close to the joints `near` first."""
-    bearing = np.arctan2(centre[1], centre[0])
-    yaw, pitch, roll = np.array(list(itertools.product(bearing + _YAWS, _PITCHES, _ROLLS))).T
+    """Grasps at `centre` [3] that keep `margin`: roomy ones close to the joints `near` first.
+
+    If no orientation of a grid fits, the search goes on round those that came closest.
+    """
+    bearing, rng = np.arctan2(centre[1], centre[0]), np.random.default_rng(0)
+    angles = _GRID + np.array([bearing, 0, 0])
+    seeds = np.tile([bearing, 0.1, 0, -2.2, 0, 2.3, 0.785], (len(angles), 1))
+    seeds[:, 4] += _GRID[:, 0]
+    seeds[:, 5] += 0.7 * (np.pi / 2 - _GRID[:, 1])
+    for _ in range(_ROUNDS):
+        moves, tightest = _try(centre, angles, seeds, empty, loaded, margin)
+        best = np.argsort(-tightest)[:_PARENTS]
+        best = best[np.isfinite(tightest[best])]
+        if not len(best) or tightest[best[0]] >= margin:
+            break
+        parents = np.repeat(best, _CHILDREN)
+        change = (
+            rng.normal(0, 1, (len(parents), 10))
+            * (np.arange(len(parents)) % _CHILDREN > 0)[:, None]
+        )
+        angles, seeds = (
+            angles[parents] + 0.1 * change[:, :3],
+            moves[parents, 0, 0] + 0.2 * change[:, 3:],
+        )
+    moves, tightest = moves[tightest >= margin], tightest[tightest >= margin]
+    held, (lower, upper) = moves[:, 0, 0], empty.limits
+    room = tightest + loaded.clearances(held, _ROOMY)[:, :2].min(1)
+    slack = np.minimum(held - lower, upper - held).min(1).clip(max=0.3)
+    scores = 60 * room + 2 * slack - lengths(held - near)
+    return [Grasp(*moves[index]) for index in np.argsort(-scores)]
+
+
+def _try(
+    centre: Array,
+    angles: Array,
+    seeds: Array,
+    empty: CollisionModel,
+    loaded: CollisionModel,
+    margin: float,
+) -> tuple[Array, Array]:
+    """The two moves [N, 2, 8, 7] for each orientation, and their least clearance [N]."""
+    rotations = _rotations(*angles.T)
+    forward = rotations[:, None, :, 2]
+    tool = centre - GRIP_OFFSET * forward
+    moves, tightest = np.empty((len(angles), 2, len(_STEPS), 7)), np.full(len(angles), -np.inf)
+    moves[:] = solve_ik(seeds, tool, rotations, empty.limits)[:, None]
+    rows = np.flatnonzero(~np.isnan(moves[:, 0, 0, 0]))
+    tightest[rows] = empty.clearances(moves[rows, 0, 0], _ROOMY).min(1)
+
+    rows = np.flatnonzero(tightest >= margin)
+    for side, way in enumerate((-_STANDOFF * _STEPS * forward[rows], LIFT)):
+        moves[rows, side] = solve_ik(
+            moves[rows, 0, 0], tool[rows] + way, rotations[rows], empty.limits
+        )
+    tightest[rows] = -np.inf
+    rows = rows[np.abs(np.diff(moves[rows], axis=2)).max((1, 2, 3), initial=0) < 0.15]
+    backing, lifting = (
+        model.clearances(moves[rows, side].reshape(-1, 7), _ROOMY).reshape(-1, len(_STEPS), 3)
+        for side, model in enumerate((empty, loaded))
+    )
+    lifting[:, :-1, 2] = _ROOMY  # The ball starts on its support, and only has to end up clear.
+    tightest[rows] = np.minimum(backing, lifting).min((1, 2))
+    return moves, tightest
+
+
+def _rotations(yaw: Array, pitch: Array, roll: Array) -> Array:
+    """Hand orientations [N, 3, 3]. Without roll, the fingers are level and the camera on top."""
     forward = np.column_stack(
         [np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), -np.sin(pitch)]
     )
     level = np.column_stack([np.sin(yaw), -np.cos(yaw), 0 * yaw])
     across = np.cos(roll)[:, None] * level + np.sin(roll)[:, None] * np.cross(forward, level)
-    rotations = np.stack([np.cross(across, forward), across, forward], axis=-1)
-
-    seeds = np.tile([bearing, 0.1, 0, -2.2, 0, 2.3, 0.785], (len(yaw), 1))
-    seeds[:, 5] += 0.7 * (np.pi / 2 - pitch)
-    seeds[:, 4] += yaw - bearing
-    steps = np.linspace(0, 1, _SAMPLES)[:, None]
-    tool = (centre - GRIP_OFFSET * forward)[:, None]
-    held = solve_ik(seeds, tool, rotations)[:, 0]
-    fits = np.flatnonzero(~np.isnan(held[:, 0]))
-    fits = fits[empty.clearances(held[fits], 2 * margin).min(1) >= margin]
-    back, up = -_STANDOFF * steps * forward[fits, None], _LIFT * steps * [0, 0, 1]
-    withdraw, lift = (solve_ik(held[fits], tool[fits] + way, rotations[fits]) for way in (back, up))
-
-    moves = np.stack([withdraw, lift], axis=1)
-    moves = moves[np.abs(np.diff(moves, axis=2)).max((1, 2, 3), initial=0) < 0.15]
-    gaps = [
-        model.clearances(moves[:, side].reshape(-1, 7), _ROOMY).reshape(-1, _SAMPLES, 3)
-        for side, model in enumerate((empty, loaded))
-    ]
-    # The ball itself starts on its support, and only has to end up clear.
-    tightest = np.minimum(gaps[0].min((1, 2)), gaps[1][:, :, :2].min((1, 2)))
-    tightest = np.minimum(tightest, gaps[1][:, -1, 2])
-    held = moves[:, 0, 0]
-    slack = np.minimum(held - panda.LOWER, panda.UPPER - held).min(1).clip(max=0.3)
-    scores = 60 * (tightest + gaps[1][:, 0, :2].min(1)) + 2 * slack - lengths(held - near)
-    return [Grasp(*moves[index]) for index in np.argsort(-scores) if tightest[index] >= margin]
+    return np.stack([np.cross(across, forward), across, forward], axis=-1)

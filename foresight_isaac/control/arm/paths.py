@@ -6,15 +6,14 @@ import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
+from foresight_isaac.control.arm.cell import JOINT_MARGIN
 from foresight_isaac.core.arrays import Array, lengths
-from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel
 from foresight_isaac.geometry.ik import LIMIT_MARGIN
 from foresight_isaac.geometry.jit import LANES
 from foresight_isaac.geometry.polyline import arclength, interpolate, resample
 
 WAYPOINTS = 16
-_LOW, _HIGH = panda.LOWER + LIMIT_MARGIN, panda.UPPER - LIMIT_MARGIN
 _CHECK_EVERY = 0.008
 """Radians between checks: at most about 8 mm at the fingertips."""
 _COMFORT = np.array([0.04, 0.015, 0.04])
@@ -41,11 +40,9 @@ class FreeSpace:
 
     def admits(self, path: Array) -> bool:
         """Whether the whole path [L, 7] is free, and inside the joint limits."""
-        inner = path[1:-1]
-        return (
-            bool(((inner >= _LOW - 1e-9) & (inner <= _HIGH + 1e-9)).all())
-            and self.free_part(path)[1]
-        )
+        low, high = self.model.limits
+        inside = (path[1:-1] >= low + JOINT_MARGIN) & (path[1:-1] <= high - JOINT_MARGIN)
+        return bool(inside.all()) and self.free_part(path)[1]
 
 
 def plan_path(space: FreeSpace, start: Array, goal: Array, rng: Generator) -> Array | None:
@@ -60,7 +57,7 @@ def plan_path(space: FreeSpace, start: Array, goal: Array, rng: Generator) -> Ar
 
 def smooth(model: CollisionModel, path: Array, iterations: int = 40) -> Array:
     """Move the inner waypoints of `path` [L, 7] to shorten it and to gain clearance."""
-    count = len(path)
+    count, (low, high) = len(path), _range(model)
     fractions = np.linspace(0, 1, count)
     blend = interpolate(np.linspace(0, 1, LANES + 2)[1:-1], fractions, np.eye(count))
     # In a basis of sine waves scaled by their frequency, path length is perfectly conditioned.
@@ -74,7 +71,7 @@ def smooth(model: CollisionModel, path: Array, iterations: int = 40) -> Array:
         gaps = model.clearances(((blend @ points)[:, None] + nudges).reshape(-1, 7), _COMFORT.max())
         intrusion = (_COMFORT - gaps.reshape(LANES, 8, 3)).clip(min=0)
         penalty = 400 * np.square(intrusion).sum(-1)
-        excess = points - points.clip(_LOW + 0.03, _HIGH - 0.03)
+        excess = points - points.clip(low + 0.03, high - 0.03)
         gradient = blend.T @ (penalty[:, 1:] - penalty[:, :1]) / _NUDGE + 200 * excess
         gradient[1:] += 2 * count * steps
         gradient[:-1] -= 2 * count * steps
@@ -91,8 +88,12 @@ def smooth(model: CollisionModel, path: Array, iterations: int = 40) -> Array:
 
     best = minimize(scaled, np.zeros(7 * len(waves)), jac=True, method="L-BFGS-B", options=options)
     smoothed = path + basis @ (scale * best.x).reshape(-1, 7)
-    smoothed[1:-1] = smoothed[1:-1].clip(_LOW, _HIGH)
+    smoothed[1:-1] = smoothed[1:-1].clip(low, high)
     return smoothed
+
+
+def _range(model: CollisionModel) -> Array:
+    return model.limits + np.array([[LIMIT_MARGIN], [-LIMIT_MARGIN]])
 
 
 class _Tree:
@@ -130,7 +131,9 @@ def _rrt_connect(
         active, other = trees[iteration % 2], trees[1 - iteration % 2]
         # Sampling widens from the straight line outwards, so that short detours are found first.
         spread = min(0.3 + iteration / 100, 3.0)
-        target = rng.normal(start + rng.random() * (goal - start), spread).clip(_LOW, _HIGH)
+        target = rng.normal(start + rng.random() * (goal - start), spread).clip(
+            *_range(space.model)
+        )
         grew, _ = active.grow(space, target, _STRIDE)
         if grew and other.grow(space, active.branch()[0], stride=20.0)[1]:
             return np.vstack([trees[0].branch()[::-1], trees[1].branch()[1:]])

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foresight_isaac.control.arm.task_plan import Transit
+from foresight_isaac.control.arm.task_plan import Transit, without_tube
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.collision import CollisionModel
 from foresight_isaac.geometry.polyline import arclength, interpolate
 
-_SPACING, _SEARCH_AHEAD = 0.01, 20
+_SPACING, _SEARCH_AHEAD, _SEARCH_BEHIND = 0.01, 20, 3
 _SPEED_SHARE, _ACCEL_SHARE = 0.92, 0.3
 _RADIANS_PER_METRE = 0.5
 """Deviation of a tube taken from clearance, per metre of it."""
@@ -35,6 +35,8 @@ class Reference:
     """Follows a `Transit` within the drive's limits, slowing at corners and stopping at the end."""
 
     def __init__(self, transit: Transit, model: CollisionModel, drive: ArmDrive) -> None:
+        if arclength(transit.path)[-1] < 1e-4:  # Already there: a hair's length will do.
+            transit = without_tube(transit.path[-1] - np.outer([1e-4, 0], np.ones(7)))
         knots = arclength(transit.path)
         between = np.linspace(0, knots[-1], int(knots[-1] / _SPACING) + 2)
         # The corners are kept exactly, since the path between them is what was checked.
@@ -61,12 +63,13 @@ class Reference:
         )
 
     def progress(self, joints: Array) -> float:
-        """The reference time nearest to `joints`, searching forwards only (Eq. 72)."""
-        ahead = self.points[self._index : self._index + _SEARCH_AHEAD + 1]
+        """The reference time nearest to `joints`, searching close to the last (Eq. 72)."""
+        first = max(self._index - _SEARCH_BEHIND, 0)
+        ahead = self.points[first : self._index + _SEARCH_AHEAD + 1]
         steps, offsets = ahead[1:] - ahead[:-1], joints - ahead[:-1]
         along = ((offsets * steps).sum(1) / (steps * steps).sum(1)).clip(0, 1)
         nearest = int(lengths(offsets - along[:, None] * steps).argmin())
-        self._index += nearest
+        self._index = first + nearest
         begin, end = self.times[self._index : self._index + 2]
         return begin + along[nearest] * (end - begin)
 

@@ -5,16 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from foresight_isaac.control.arm.cell import JOINT_MARGIN
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.geometry import panda
-from foresight_isaac.geometry.collision import Workspace, make_workspace, measure_block
+from foresight_isaac.geometry.collision import (
+    Workspace,
+    make_workspace,
+    measure_block,
+    measure_part,
+)
 from foresight_isaac.geometry.fastmath import ONE, ZERO, Lane
 from foresight_isaac.geometry.jit import LANES, inner_kernel, vector_kernel
 from foresight_isaac.geometry.spheres import Body
 
-TERMS = ("tracking", "effort", "scene", "self", "payload")
-_LOW, _HIGH = (panda.LOWER + JOINT_MARGIN).astype(f32), (panda.UPPER - JOINT_MARGIN).astype(f32)
+TERMS = ("tracking", "effort", "scene", "self", "payload", "hand")
 
 
 class ArmProblem(NamedTuple):
@@ -26,6 +28,8 @@ class ArmProblem(NamedTuple):
         reference: [H, 7] joints to be at after each step.
         feedforward: [H, 7] velocities that would get there.
         comfort: [H] clearance below which a step costs.
+        limits: [2, 7] joint range, beyond which a step is unsafe.
+        hands: [H, M, 17] packed obstacles at each step.
         floor: [3] clearances below which it is unsafe.
     """
 
@@ -34,6 +38,8 @@ class ArmProblem(NamedTuple):
     reference: Array
     feedforward: Array
     comfort: Array
+    limits: Array
+    hands: Array
     floor: Array
     dt: Lane
     max_joint_speed: Lane
@@ -41,15 +47,17 @@ class ArmProblem(NamedTuple):
     tracking_weight: Lane
     effort_weight: Lane
     clearance_weight: Lane
+    hand_weight: Lane
+    hand_margin: Lane
 
 
 @vector_kernel
 def roll_out(
     controls: Array, problem: ArmProblem, body: Body, solids: Array
 ) -> tuple[Array, Array, Array]:
-    """Joints [H, 7, N], `TERMS` [5, N] and unsafe steps [N], for joint speeds [H, 7, N]."""
+    """Joints [H, 7, N], `TERMS` [6, N] and unsafe steps [N], for joint speeds [H, 7, N]."""
     steps, _, count = controls.shape
-    positions, terms = np.empty((steps, 7, count), f32), np.zeros((5, count), f32)
+    positions, terms = np.empty((steps, 7, count), f32), np.zeros((len(TERMS), count), f32)
     unsafe, work = np.zeros(count, f32), make_workspace(body)
     speeds, broken = np.empty((7, LANES), f32), np.empty(LANES, f32)
     for first in range(0, count, LANES):
@@ -90,7 +98,10 @@ def _roll_block(
                 speeds[j],
             )
             target, feedforward = problem.reference[t, j], problem.feedforward[t, j]
-            low, high = min(_LOW[j], problem.joints[j]), max(_HIGH[j], problem.joints[j])
+            low, high = (
+                min(problem.limits[0, j], problem.joints[j]),
+                max(problem.limits[1, j], problem.joints[j]),
+            )
             for lane in range(LANES):
                 speed = min(max(min(max(u[lane], -top), top), v[lane] - change), v[lane] + change)
                 u[lane] = v[lane] = speed
@@ -112,3 +123,20 @@ def _roll_block(
                 broken[lane] += ONE if gaps[lane] < least else ZERO
         for lane in range(LANES):
             total[lane] += min(broken[lane], ONE)
+        if problem.hands.shape[1]:
+            _add_hand_cost(terms[5, first:], problem.hands[t], problem, work, body)
+
+
+@inner_kernel
+def _add_hand_cost(
+    cost: Array, hands: Array, problem: ArmProblem, work: Workspace, body: Body
+) -> None:
+    """Hands cost but are never unsafe: a forecast must not be able to outvote the shelf."""
+    gaps, margin = work.gaps[0], problem.hand_margin
+    for lane in range(LANES):
+        gaps[lane] = margin
+    for tree in range(3, len(body.trees)):  # The links before these cannot move out of the way.
+        measure_part(work, body, tree, hands, margin, gaps)
+    for lane in range(LANES):
+        intrusion = ONE - gaps[lane] / margin
+        cost[lane] += problem.hand_weight * intrusion * intrusion

@@ -2,21 +2,24 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from foresight_isaac.control.arm.cell import carrying, empty_handed
-from foresight_isaac.control.arm.grasps import Grasp, find_grasps
+from foresight_isaac.control.arm.grasps import LIFT, Grasp, find_grasps
 from foresight_isaac.control.arm.paths import FreeSpace, plan_path, smooth
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation
-from foresight_isaac.core.robots import MountCfg
+from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel
+from foresight_isaac.geometry.ik import solve_ik
+from foresight_isaac.geometry.spheres import PAYLOAD
 
 Prior = Callable[[Array, Array, tuple[Solid, ...], bool], Tubes]
 Source = Literal["learned", "repaired", "geometric"]
@@ -53,7 +56,7 @@ def without_tube(path: Array) -> Transit:
 class TaskPlanner:
     """Without a `prior`, every path is geometric, which is how demonstrations are made."""
 
-    mounts: tuple[MountCfg, ...]
+    robot: ArmCfg
     margin: float
     prior: Prior | None
     rng: Generator
@@ -67,7 +70,7 @@ class TaskPlanner:
             if transit is not None:
                 yield transit.extended(seen.position[None], grasp.withdraw[::-1]), grasp
 
-    def place(self, seen: ArmObservation, lift: Array) -> tuple[Transit, Transit] | None:
+    def place(self, seen: ArmObservation, lift: Array) -> tuple[Transit, Transit]:
         """The carry that begins with the moves `lift` [M, 7], and the retreat after letting go."""
         # The object is let go just above its place, so that it is never pressed into the support.
         centre = seen.place + np.array([0, 0, self.margin + _STRAIGHT_GAP])
@@ -77,22 +80,45 @@ class TaskPlanner:
             transit = self.connect(loaded, lift[-1], grasp.lift[-1], seen.obstacles, True)
             if transit is not None:
                 return transit.extended(lift, grasp.lift[::-1]), without_tube(grasp.withdraw)
-        return None
+        raise Unreachable("no collision-free way to carry the object to its place")
 
     def whole_task(self, seen: ArmObservation, centre: Array) -> tuple[Transit, Transit, Transit]:
         """The approach, the carry and the retreat."""
-        problem = "no collision-free way to grasp the object"
+        problem = Unreachable("no collision-free way to grasp the object")
         for approach, grasp in itertools.islice(self.pick(seen, centre), 2):
-            if (rest := self.place(seen, grasp.lift)) is not None:
-                return approach, *rest
-            problem = "no collision-free way to carry the object to its place"
-        raise Unreachable(problem)
+            try:
+                return approach, *self.place(seen, grasp.lift)
+            except Unreachable as error:
+                problem = error
+        raise problem
+
+    def lift_off(self, seen: ArmObservation, model: CollisionModel) -> Array:
+        """Joints [M, 7] from where the arm is: straight up if a held object is on its support."""
+        here, margin = seen.position[None], self.margin + _STRAIGHT_GAP
+        if model.clearances(here, 0.02)[0, PAYLOAD] >= 0.019:
+            return here
+        rotation = panda.link_frames(seen.position)[None, panda.HAND, :, :3].copy()
+        tool = panda.tool_point(seen.position) + LIFT[None, 1:]
+        lift = np.vstack([here, solve_ik(here, tool, rotation, model.limits)[0]])
+        free = np.isfinite(lift).all() and FreeSpace.between(model, here, margin).admits(lift)
+        return lift if free else here
+
+    def move(self, seen: ArmObservation, model: CollisionModel, goal: Array) -> Transit:
+        """A way to the joints `goal` [7], with whatever `model` holds."""
+        inside = ((goal >= model.limits[0]) & (goal <= model.limits[1])).all()
+        if not inside or model.clearances(goal[None], 1.0).min() < self.margin:
+            raise Unreachable("the pose to move to is in collision, or beyond a joint limit")
+        lift = self.lift_off(seen, model)
+        transit = replace(self, prior=None).connect(model, lift[-1], goal, seen.obstacles, False)
+        if transit is None:
+            raise Unreachable("no collision-free way to the pose")
+        return transit.extended(lift, goal[None])
 
     def models(self, seen: ArmObservation, centre: Array) -> tuple[CollisionModel, CollisionModel]:
         """With the object lying at `centre`, and with it in the hand."""
         return (
-            empty_handed(self.mounts, seen.obstacles, centre, seen.target_radius),
-            carrying(self.mounts, seen.obstacles, seen.target_radius),
+            empty_handed(self.robot, seen, centre),
+            carrying(self.robot, seen.obstacles, seen.target_radius),
         )
 
     def connect(

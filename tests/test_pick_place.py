@@ -1,0 +1,118 @@
+"""The arm's controller when things do not go to plan."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.linalg import expm
+
+from foresight_isaac.api import Command, Hand, load_scenario, make_controller, run_episode
+from foresight_isaac.forecast import kalman
+from foresight_isaac.geometry import panda
+
+FEW_ROLLOUTS = {"mppi.rollouts": 64, "timeout_s": 40}
+
+
+def run_with(meddle, seed=0, **keys):
+    """`meddle(controller, observation)` takes each step in the controller's place."""
+    scenario = load_scenario("shelf", FEW_ROLLOUTS | keys)
+    controller, commands = make_controller("tube-mppi", scenario.settings), []
+
+    class Meddler:
+        reset = controller.reset
+
+        def step(self, observation):
+            return meddle(controller, observation)
+
+    return run_episode(scenario, Meddler(), seed, None, commands.append), commands
+
+
+def test_the_hand_model_is_the_exact_discretisation_of_fading_velocity():
+    drift = np.kron([[0, 1], [0, -1 / kalman.FADE_S]], np.eye(3))
+    forcing = np.kron([[0, 0], [0, 2 * kalman.SPEED_STD**2 / kalman.FADE_S]], np.eye(3))
+    van_loan = expm(0.3 * np.block([[-drift, forcing], [0 * drift, drift.T]]))
+    (matrix,), (noise,) = kalman.transition(np.array([0.3]))
+    np.testing.assert_allclose(matrix, van_loan[6:, 6:].T, atol=1e-9)
+    np.testing.assert_allclose(noise, matrix @ van_loan[:6, 6:], atol=1e-9)
+
+
+def test_the_hand_forecast_allows_for_the_age_of_its_images():
+    forecaster = kalman.HandKalman()
+    for time in np.arange(0.1, 1, 0.02):
+        taken = (time - 0.08) // 0.033 * 0.033
+        hand = Hand(
+            id=4, palm=[taken, 0, 0], elbow=[0, 0, 0], covariance=1e-6 * np.eye(3), age=time - taken
+        )
+        tubes = forecaster(time, [hand], np.array([0.0, 0.3]))
+    assert tubes.means[0, 0, 0, 0] == pytest.approx(time, abs=0.025)
+    assert tubes.means[0, 0, 1, 0] > time + 0.1
+
+
+def test_the_arm_waits_clear_of_a_hand_and_then_finishes():
+    def reaching(controller, seen):
+        palm = seen.target + np.array([-0.05, 0.1, 0.05])
+        hand = Hand(
+            id=0, palm=palm, elbow=palm + np.array([-0.2, 0.25, 0]), covariance=1e-5 * np.eye(3)
+        )
+        return controller.step(replace(seen, hands=[hand] if seen.time < 9 else []))
+
+    (result, trace, layout), commands = run_with(reaching)
+    waiting = trace["robot"][trace["t"] < 9, :7]
+    assert min(np.linalg.norm(panda.tool_point(q.copy()) - layout.target) for q in waiting) > 0.2
+    assert "giving way to a hand" in {command.note for command in commands}
+    assert result.outcome == "success"
+
+
+@pytest.mark.parametrize("moment", [2.0, 3.3, 3.6, 6.0])
+def test_it_can_go_home_and_resume_at_any_moment_without_dropping_the_object(moment):
+    done = []
+
+    def interrupting(controller, seen):
+        if seen.time >= moment and not done:
+            controller.planner.go_to(panda.HOME)
+            done.append("left")
+        command = controller.step(seen)
+        if command.status == "finished" and done == ["left"]:
+            np.testing.assert_allclose(seen.position, panda.HOME, atol=0.01)
+            controller.planner.resume()
+            done.append("home")
+        return command
+
+    (result, _, _), _ = run_with(interrupting)
+    assert (result.outcome, done) == ("success", ["left", "home"]), result
+
+
+def test_being_held_back_is_not_being_stuck():
+    def supervised(controller, seen):
+        held = 1 < seen.time < 12
+        command = controller.step(replace(seen, held_back=held))
+        return Command(velocity=np.zeros(7)) if held else command
+
+    assert run_with(supervised)[0].result.outcome == "success"
+
+
+def test_a_grasp_that_keeps_missing_is_a_fault():
+    def misinformed(controller, seen):
+        return controller.step(replace(seen, target=seen.target + np.array([0, 0, 0.07])))
+
+    result = run_with(misinformed)[0].result
+    assert result.outcome == "fault"
+    assert "3 grasps missed" in result.message
+
+
+def test_moving_the_place_makes_it_plan_again():
+    def wavering(controller, seen):
+        elsewhere = seen.place * np.array([1, -1, 1])
+        return controller.step(replace(seen, place=elsewhere) if seen.time < 6 else seen)
+
+    run, commands = run_with(wavering, place={"position": [0.65, 0.2, 0.595]})
+    assert run.result.outcome == "success"
+    assert "stopping to plan" in {command.note for command in commands}
+
+
+def test_an_fr3_keeps_to_its_own_limits_despite_a_delay():
+    keys = {"robot.model": "fr3", "robot.delay_s": 0.04}
+    (result, trace, _), _ = run_with(lambda controller, seen: controller.step(seen), 2, **keys)
+    limits = panda.LIMITS["fr3"]
+    assert result.outcome == "success"
+    assert ((trace["robot"][:, :7] > limits.lower) & (trace["robot"][:, :7] < limits.upper)).all()
