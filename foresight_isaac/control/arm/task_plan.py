@@ -95,7 +95,7 @@ class TaskPlanner:
     def lift_off(self, seen: ArmObservation, model: CollisionModel) -> Array:
         """Joints [M, 7] from where the arm is: straight up if a held object is on its support."""
         here, margin = seen.position[None], self.margin + _STRAIGHT_GAP
-        if model.clearances(here, 0.02)[0, PAYLOAD] >= 0.019:
+        if model.clearances(here, 1.0)[0, PAYLOAD] >= self.margin + _TRANSIT_GAP:
             return here
         rotation = panda.link_frames(seen.position)[None, panda.HAND, :, :3].copy()
         tool = panda.tool_point(seen.position) + LIFT[None, 1:]
