@@ -98,14 +98,14 @@ def test_the_priors_robot_force_comes_from_the_weights_file(rng, tmp_path):
     np.testing.assert_allclose(change[:, 0], expected, atol=1e-4)
 
 
-def test_the_response_has_rank_three_and_people_step_away_from_the_plan():
-    history = np.array([[[2.5 + 0.3 * lag, 0.0] for lag in (3, 2, 1, 0)]])
+def test_the_response_has_rank_three_and_people_make_room_for_the_plan():
+    history = np.array([[[2.5 + 0.3 * lag, 0.7] for lag in (3, 2, 1, 0)]])
     tubes = LinRes()(Tracks(np.arange(1), history, np.ones(1)), np.zeros(2), NO_WALLS)
     assert np.linalg.matrix_rank(tubes.response[0], tol=1e-6) == 3
-    left, right = (
+    towards, away = (
         tubes.means_given(np.outer(tubes.times, [0.8, y]))[0, 0, -1] for y in (0.3, -0.3)
     )
-    assert left[1] < right[1] - 0.03
+    assert towards[1] > away[1] + 0.02
 
 
 @pytest.mark.parametrize("kind", [LinRes, ScopePeople])

@@ -130,6 +130,7 @@ def test_a_recording_as_people_save_it_reads_as_the_clean_one(tmp_path, text):
     ("text", "words"),
     [
         ("", "no rows"),
+        ("n/a\t1\t0\t2\n" + table(), "line 1"),
         (table() + "60\t1\tnan\t2\n", "line 13"),
         (table() + "50\t1\t9\t9\n", "two places"),
         (table(rows=[(*row, 1.7) for row in ROWS]), "four"),

@@ -15,7 +15,7 @@ from foresight_isaac.geometry import panda
 
 
 def make_controller(
-    planner: str = "linres", cfg: BaseControlCfg | ArmControlCfg | None = None
+    planner: str = "tube-mppi", cfg: BaseControlCfg | ArmControlCfg | None = None
 ) -> Guarded[Any]:
     """A built-in planner or `module:name`, behind the guard. The type of `cfg` picks the robot.
 

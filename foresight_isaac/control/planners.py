@@ -9,8 +9,8 @@ from foresight_isaac.core.errors import InputError, unknown
 
 PLANNERS = {
     "crowd": {
-        "linres": "Convex QP over how people respond to the plan",
         "tube-mppi": "MPPI under a chance constraint on SCOPE's tubes",
+        "linres": "Convex QP over how people respond to the plan",
         "cv": "Baseline: the QP with constant-velocity forecasts",
         "mppi": "Baseline: MPPI that takes people to stand still",
         "blind": "Drives straight at the goal, unguarded",

@@ -54,12 +54,12 @@ def write_json(path: Path, value: object) -> None:
         partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def save_run(folder: Path, result: Result, trace: Trace) -> None:
+def save_run(folder: Path | str, result: Result, trace: Trace) -> None:
     """Write `trace.npz`, then `result.json`."""
     arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, **trace}
-    with atomic(folder / "trace.npz") as partial:
+    with atomic(Path(folder, "trace.npz")) as partial:
         np.savez_compressed(partial, **arrays)
-    write_json(folder / "result.json", result.to_json())
+    write_json(Path(folder, "result.json"), result.to_json())
 
 
 def load_run(folder: Path | str) -> tuple[dict[str, Any], Trace]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from foresight_isaac.core.files import read_text
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _X, _Y = (rf"(.*[\W_]|pos|position)?{axis}([\W_].*|pos|position)?" for axis in "xy")
 _COLUMN_NAMES = (r".*(frame|time).*|[ft]", r".*(id|ped|person|agent|track).*|p", _X, _Y)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # But not a spreadsheet's error value.
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _WALKING_SPEEDS = (0.3, 4.0)
 _MAX_GAP_S = 2.0
 
@@ -71,25 +74,22 @@ def _read_rows(path: Path) -> Array:
     """[rows, 4], skipping comments, blank rows and any titles above the data."""
     rows: list[list[float]] = []
     header: list[str] = []
-    for number, line in enumerate(read_text(path, max_megabytes=200).splitlines(), 1):
-        text, _, comment = line.partition("#")
+    content = unicodedata.normalize("NFKC", read_text(path, max_megabytes=200)).replace("−", "-")
+    for number, line in enumerate(content.splitlines(), 1):
+        text, comment = [*_COMMENT.split(line, maxsplit=1), ""][:2]
         cells = _cells(text)
-        names = [name.lower() for name in cells or _cells(comment)]
-        if not rows and len(names) == 4 and any(re.fullmatch(_X, name) for name in names):
-            header = names
-        if not cells:
-            continue
-        try:
-            values = [float(cell) for cell in cells]
-        except ValueError:
-            values = []
-        if len(values) == 4 and math.isfinite(sum(values)):
+        values = [float(cell) for cell in cells if _NUMBER.fullmatch(cell)]
+        if len(values) == len(cells) == 4 and math.isfinite(sum(values)):
             rows.append(values)
-        elif rows or (len(cells) >= 4 and re.fullmatch(r"[-+\d.eE]+", cells[0])):
+        elif len(values) >= 3 or (rows and cells):
             raise InputError(
                 f"{path}: line {number}: expected four finite numbers (frame, id, x, y), "
                 f"got {line.strip()[:60]!r}"
             )
+        elif not rows:
+            names = [name.lower() for name in cells or _cells(comment)]
+            if len(names) == 4 and any(re.fullmatch(_X, name) for name in names):
+                header = names
     if not rows:
         raise InputError(f"{path}: no rows of frame, id, x, y")
     return np.array(rows)[:, _column_order(path, header)]
@@ -99,12 +99,12 @@ def _cells(line: str) -> list[str]:
     """Split on the strongest separator present; any commas left are decimal commas."""
     line = line.replace('"', "").strip(" \t,;|")
     if re.search(r"[;|\t]", line):
-        cells = re.split(r"[;|]|\t+", line)
-    elif len(line.split()) >= 4 and ", " not in line:
+        cells = re.split(r"[;|\t]", line)
+    elif len(line.split()) >= 3 and ", " not in line:
         cells = line.split()
     else:
-        cells = line.split(",") if line else []
-    return [cell.strip().replace(",", ".") for cell in cells]
+        cells = line.split(",")
+    return [cell.strip().replace(",", ".") for cell in cells if cell.strip()]
 
 
 def _column_order(path: Path, header: list[str]) -> list[int]:

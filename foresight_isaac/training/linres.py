@@ -40,7 +40,7 @@ def train(job: Job) -> tuple[LinResNet, dict[str, Any]]:
     """A fifth of the scenes is held out for the scores and the forecast's deviation."""
     rng, cfg = np.random.default_rng(job.seed), LinResCfg()
     scenes = [
-        _simulate(cfg, rng) for _ in progress(range(job.scaled(2500, 10)), "Simulating crowds")
+        _simulate(cfg, rng) for _ in progress(range(job.scaled(2000, 10)), "Simulating crowds")
     ]
     held = len(scenes) // 5
     training, test = _stack(scenes[held:], job.device), _stack(scenes[:held], job.device)
@@ -91,8 +91,7 @@ def _simulate(cfg: LinResCfg, rng: Generator) -> list[tuple[Array, ...]]:
         detections = people.positions + rng.normal(0, noise, people.positions.shape)
         tracks = tracker.update(step * _DT, people.ids, detections).nearest(robot[:2], 12, 8.0)
         if step % 16 == 0:
-            inward = -robot[:2] / max(np.hypot(*robot[:2]), 3.0)
-            wish = _near(inward, 0.5, rng)
+            wish = _seek(people, robot, rng)
         if step % 16 == 8:
             plans, futures = zip(
                 *(_rerun(people, robot, wish, step * _DT, rng) for _ in range(_PLANS)), strict=True
@@ -100,7 +99,7 @@ def _simulate(cfg: LinResCfg, rng: Generator) -> list[tuple[Array, ...]]:
             offsets = np.moveaxis(np.array(futures)[:, :, tracks.ids], 2, 0)
             offsets -= tracks.positions[:, None, None]
             # Distant people teach little about the response, so most of them are left out.
-            near = lengths(tracks.positions - robot[:2]) < rng.uniform(3, 8, len(tracks.ids))
+            near = lengths(tracks.positions - robot[:2]) < rng.uniform(2.5, 7, len(tracks.ids))
             usable = ~np.isnan(offsets).any((1, 2, 3)) & (tracks.ages > 0) & near
             features, prior, headings = model_inputs(tracks, robot[:2].copy(), cfg)
             vectors = (
@@ -124,11 +123,18 @@ def _rerun(
     future = np.full((STEPS, people.layout.population, 2), np.nan)
     for step in range(STEPS):
         if step % 4 == 0:
-            wish = _near(0.7 * wish, 0.6, rng)
+            wish = _near(wish, 0.35, rng)
         for substep in range(_SUBSTEPS):
             _advance(people, robot, wish, time + step * DT + substep * _DT)
         plan[step], future[step, people.ids] = robot[:2] - origin, people.positions
     return plan, future
+
+
+def _seek(people: People, robot: Array, rng: Generator) -> Array:
+    """A velocity towards where someone close will be, since only encounters show a response."""
+    offsets = people.positions + 1.5 * people.bodies[:, 2:4] - robot[:2]
+    way = offsets[rng.choice(np.argsort(lengths(offsets))[:3])] if len(offsets) else -robot[:2]
+    return _near(way * rng.uniform(0.3, 1.3) / max(np.hypot(*way), 0.5), 0.15, rng)
 
 
 def _near(velocity: Array, spread: float, rng: Generator) -> Array:
