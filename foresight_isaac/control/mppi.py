@@ -76,12 +76,12 @@ class Mppi:
     """Weights rollouts by exp(-cost / temperature), and gives unsafe ones no weight (D.7.3)."""
 
     def __init__(self, sampler: Sampler, rollouts: int, temperature: float, seed: int) -> None:
-        self._sampler, self._count, self._temperature = sampler, rollouts, temperature
+        self._sampler, self.rollouts, self._temperature = sampler, rollouts, temperature
         self._rng = np.random.default_rng(seed)
 
     def improve(self, nominal: Array, roots: Array, cost: RolloutCost) -> Update:
         """One iteration from `nominal` [H, d], exploring with covariance roots [H, d, d]."""
-        count, controls = self._count, self._sample(nominal, roots)
+        count, controls = self.rollouts, self._sample(nominal, roots)
         rollouts = cost(controls)
         totals, unsafe = rollouts.terms[:, :count].sum(0, dtype=np.float64), rollouts.unsafe[:count]
         # If every rollout is unsafe, those that are unsafe for the least time still count.
@@ -107,12 +107,12 @@ class Mppi:
 
     def _sample(self, nominal: Array, roots: Array) -> Array:
         """The nominal, then mirrored pairs round it, whose errors cancel, and last a full stop."""
-        pairs = (self._count - 2) // 2
+        pairs = (self.rollouts - 2) // 2
         noise = self._sampler.draw(self._rng, roots, pairs)
         centre = nominal[..., None].astype(np.float32)
-        controls = np.empty((*nominal.shape, -(-self._count // LANES) * LANES), np.float32)
+        controls = np.empty((*nominal.shape, -(-self.rollouts // LANES) * LANES), np.float32)
         controls[..., :1] = controls[..., 2 * pairs + 1 :] = centre
         np.add(centre, noise, out=controls[..., 1 : pairs + 1])
         np.subtract(centre, noise, out=controls[..., pairs + 1 : 2 * pairs + 1])
-        controls[..., self._count - 1] = 0
+        controls[..., self.rollouts - 1] = 0
         return controls
