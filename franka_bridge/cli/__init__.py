@@ -1,0 +1,1 @@
+"""The `franka-bridge` command."""

@@ -1,0 +1,96 @@
+"""The command line. A command's module is imported only when it runs, to keep `--help` quick."""
+
+import argparse
+import importlib
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from foresight_isaac import __version__
+from foresight_isaac.cli.main import BAD_INPUT, FAULT, INTERRUPTED, _number, _Parser, _seeds
+from foresight_isaac.core.errors import InputError
+from franka_bridge.calibration import commands as calibration
+from franka_bridge.console import say
+from franka_bridge.tracking import commands as tracking
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        args = _parser().parse_args(argv)
+        return args.handler(args)
+    except (InputError, OSError) as error:
+        say("franka-bridge: " + " ".join(str(error).splitlines()))
+        return BAD_INPUT if isinstance(error, InputError) else FAULT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:
+        say(traceback.format_exc())
+        return FAULT
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="franka-bridge", description="Run Foresight on a Franka arm.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module = f"franka_bridge.cli.{name}"
+        sub.set_defaults(handler=lambda args: importlib.import_module(module).main(args))
+        sub.add_argument("--json", action="store_true", help="print one JSON value")
+        return sub
+
+    def scenario(add: Callable[..., Any], **optional: str) -> None:
+        add("scenario", help="a built-in name, or a .toml file", **optional)
+        add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a key")
+
+    def folder(add: Callable[..., Any]) -> None:
+        add("--calibration", type=Path, default=Path("calibration"), metavar="DIR")
+
+    add = command("doctor", "Check this computer, its franky and its cameras.").add_argument
+    add("--robot", metavar="HOST", help="also connect to this arm, without moving it")
+    add("--model", choices=["panda", "fr3"], default="panda", help="your arm (default: panda)")
+    add("--ticks", type=_number(int, 1), default=500, help="to time (default: 500)")
+    folder(add)
+
+    calibration.add_parsers(commands)
+    tracking.add_parsers(commands)
+
+    run = command("run", "Pick and place, on a real arm or a simulated one.")
+    add, where = run.add_argument, run.add_mutually_exclusive_group(required=True).add_argument
+    scenario(add)
+    where("--robot", metavar="HOST", help="the arm's address")
+    where("--simulated", action="store_true", help="start franky-sim on loopback instead")
+    add("--seed", type=_number(int, 0, 2**32), help="the simulated layout (default: 0)")
+    add("--confirm", action="store_true", help="rehearse the preview and the confirmation too")
+    hands = run.add_mutually_exclusive_group().add_argument
+    hands("--cameras", action="store_true", help="show real hands to the simulated arm")
+    hands("--nobody-will-reach-in", action="store_true", help="move a real arm with no tracking")
+    add(
+        "--workspace",
+        type=_number(float, -10, 10),
+        nargs=6,
+        metavar=("X0", "Y0", "Z0", "X1", "Y1", "Z1"),
+        help="the box that the arm stays in, in metres (default: -0.5 -0.7 -0.05 1 0.7 1.2)",
+    )
+    folder(add)
+    add("--out", type=Path, metavar="DIR", help="a fresh folder for the log (default: in runs/)")
+    add("--video", type=Path, metavar="FILE", help="afterwards, write a .gif or .mp4")
+
+    add = command("replay", "Draw a logged run, even one that crashed.").add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--video", type=Path, metavar="FILE", required=True, help="the .gif or .mp4 to write")
+
+    add = command("bench", "Run several simulated layouts through franky.").add_argument
+    scenario(add, nargs="?", default="shelf")
+    add(
+        "--seeds", type=_seeds, default=range(10), metavar="A:B", help="A up to B-1 (default: 0:10)"
+    )
+    add("--out", type=Path, metavar="DIR", help="a fresh folder for the logs (default: in runs/)")
+
+    add = command("speed", "Time the loop on the wall clock, against franky-sim.").add_argument
+    scenario(add, nargs="?", default="shelf")
+    add("--ticks", type=_number(int, 1), default=3000, help="to time (default: 3000)")
+    return parser
