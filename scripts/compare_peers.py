@@ -64,7 +64,7 @@ def compare_mppi(scenario: str, module: Any, peer_cost: Any) -> list[tuple[float
     iterations, kernels = record(scenario, "tube-mppi", (Mppi, "improve"), (module, "roll_out"))
     pairs = []
     for back in spread(len(iterations)):
-        mppi, nominal, roots, cost = iterations[-back]
+        mppi, nominal, roots, cost, *_ = iterations[-back]
         controls, *inputs = kernels[-2 * back]  # Each iteration calls the kernel twice.
         peer = peer_cost(*inputs)
         ours = cost(controls.copy()).terms.sum(0)

@@ -119,8 +119,25 @@ def test_only_resting_on_its_own_supports_is_no_contact_for_the_object(centre, t
         standing([8, 2.25], [14, 1.5], [14, 3]) | {"robot.delay_s": 0.3},
         EMPTY | {"walls": [[4, 0, 4, 4.5], [4, 0, 0, 0], [4, 4.5, 0, 4.5]]},
         EMPTY | {"walls": [[8, -20, 8, 3.5], [8, 4.4, 8, 20]], "timeout_s": 25},
+        EMPTY
+        | {
+            "walls": [[8, -20, 8, 1.8], [8, 1.8, 13, 1.8], [8, 2.7, 13, 2.7], [8, 2.7, 8, 20]],
+            "timeout_s": 25,
+        },
+        EMPTY | {"robot.goal": [6, 0.35], "robot.goal_tolerance": 0.2},
+        EMPTY | {"walls": [[5, 1, 5, 3.5]], "guard.margin": 0.2},
+        standing([4, 2.25]) | {"robot.max_speed": 0.4, "robot.goal": [7, 2.25], "timeout_s": 22},
     ],
-    ids=["person on the path", "command delay", "dead end", "narrow door"],
+    ids=[
+        "person on the path",
+        "command delay",
+        "dead end",
+        "narrow door",
+        "narrow passage",
+        "goal by a wall",
+        "wide guard",
+        "slow base",
+    ],
 )
 def test_awkward_corridors(planner, keys):
     assert run_episode("corridor", planner, 0, keys).result.outcome == "success"
@@ -139,6 +156,7 @@ def test_the_base_keeps_to_its_limits_and_its_delay():
     [
         (lambda _: Command(velocity=[np.nan, 0]), "finite"),
         (lambda _: [1, 0], "must return a Command"),
+        (lambda _: Command(velocity=[0, 0], costs={"a": None}), "TypeError"),
         (lambda _: 1 / 0, "ZeroDivisionError"),
         (lambda _: time.sleep(60), "planner_timeout_s"),
     ],

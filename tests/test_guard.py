@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from foresight_isaac.api import Command, load_scenario, run_episode
+from foresight_isaac.api import (
+    BaseObservation,
+    Command,
+    load_scenario,
+    make_controller,
+    run_episode,
+)
 from foresight_isaac.control.arm.cell import Cell
 from foresight_isaac.control.base.planner import WallLimits
 from foresight_isaac.control.drives import ArmDrive, BaseDrive
@@ -49,7 +55,7 @@ def test_no_command_drives_the_base_into_a_wall(robot):
         result = base_run(seed, **robot).result
         assert 0 < result.min_clearance_m < 0.2
         assert result.guard_interventions > 0
-        assert result.path_m > 2
+        assert result.path_m > 1
 
 
 def test_without_the_guard_walls_stop_the_base_and_the_judge_sees_it():
@@ -80,3 +86,25 @@ def test_the_world_holds_the_arm_to_its_link_speed():
     _, trace, _ = run_episode("shelf", Reckless(0.03), 1, {"timeout_s": 2})
     tool = np.array([panda.tool_point(q[:7].copy()) for q in trace["robot"]])
     assert 0.1 < np.linalg.norm(np.diff(tool, axis=0), axis=1).max() / 0.02 <= 0.255
+
+
+def test_a_wall_seen_too_late_gets_full_braking():
+    controller = make_controller("mppi")
+    seen = BaseObservation(
+        time=0, position=[0, 0], velocity=[1.3, 0], goal=[8, 0], walls=[[0.4, -3, 0.4, 3]]
+    )
+    assert not controller.step(seen).velocity.any()
+
+
+def test_a_planner_cannot_blind_the_guard_by_editing_its_observation():
+    class Vandal(Reckless):
+        def step(self, observation):
+            observation.walls[:] += 100
+            return super().step(observation)
+
+    scenario = load_scenario("corridor", {"walls": ROOM, "crowd.flows": [], "timeout_s": 10})
+    cfg = scenario.settings
+    result = run_episode(
+        scenario, Guarded(Vandal(0.02), BaseDrive(cfg.robot), WallLimits(cfg))
+    ).result
+    assert (result.contacts, result.guard_interventions > 0) == (0, True)

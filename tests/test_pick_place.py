@@ -116,3 +116,15 @@ def test_an_fr3_keeps_to_its_own_limits_despite_a_delay():
     limits = panda.LIMITS["fr3"]
     assert result.outcome == "success"
     assert ((trace["robot"][:, :7] > limits.lower) & (trace["robot"][:, :7] < limits.upper)).all()
+
+
+@pytest.mark.parametrize("place", [[0.5, 0.1], [0.5, 0.18], [-0.3, -0.45]])
+def test_a_bare_table_is_nothing_like_the_priors_shelves_and_still_works(place):
+    keys = {
+        "boards": [],
+        "obstacles": [],
+        "table.size": [2, 2, 0.04],
+        "object.position": [0.5, 0.2, 0.025],
+    }
+    keys |= FEW_ROLLOUTS | {"place": {"position": [*place, 0.025]}}
+    assert run_episode("shelf", None, 0, keys).result.outcome == "success"

@@ -9,6 +9,7 @@ from foresight_isaac.control.config import ArmControlCfg, BaseControlCfg
 from foresight_isaac.control.drives import ArmDrive, BaseDrive
 from foresight_isaac.control.guard import Guarded
 from foresight_isaac.control.planners import check_planner, import_plugin
+from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import ArmObservation, BaseObservation, Controller, Hand
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
@@ -21,6 +22,8 @@ def make_controller(
 
     Built-in planners are compiled and warmed here, so that their first tick is on time.
     """
+    if not isinstance(cfg, BaseControlCfg | ArmControlCfg | None):
+        raise InputError(f"cfg must be a BaseControlCfg or an ArmControlCfg, not {type(cfg)}")
     cfg = _only_control(cfg or BaseControlCfg())
     check_planner(planner, "shelf" if isinstance(cfg, ArmControlCfg) else "crowd")
     build = _arm_controller if isinstance(cfg, ArmControlCfg) else _base_controller
@@ -49,7 +52,7 @@ def _base_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], li
         position=np.zeros(2),
         velocity=np.zeros(2),
         goal=np.array([2 * size, 0]),
-        people=np.array([[0, 1]]),
+        people=np.array([[0, size]]),
         walls=np.array([[size, -size, size, size]]),
     )
     return controller, [rehearsal]

@@ -20,6 +20,7 @@ Observed = TypeVar("Observed", BaseObservation, ArmObservation)
 
 _SAMPLES = np.linspace(0, 1, 16)
 _SLOWER = (1.0, 0.6, 0.3)
+_DRIFT = 1e-4
 _LATENESS = 1.25
 """A command is checked as if it were held this many ticks, since the next may come late."""
 
@@ -67,15 +68,15 @@ class Guarded(Generic[Observed]):
         """The planner's command, or the fastest safe fraction of it."""
         if self._drive.delay:
             observation = self._anticipate(observation)
-        command = self.planner.step(observation)
+        command = self.planner.step(replace(observation))  # A copy, which it may edit freely.
         wanted = valid_velocity(command, len(observation.position))
         velocity = self._drive.limit(observation.position, wanted)
         if self._limits is None:
             command = replace(command, velocity=wanted)
         else:
             self._limits.update(observation, command.grip)
-            velocity = self._safe_fraction(self._limits, observation, velocity)
-            changed = bool(np.abs(velocity - wanted).max() > 1e-9)
+            allowed, velocity = velocity, self._safe_fraction(self._limits, observation, velocity)
+            changed = not np.array_equal(velocity, allowed)
             command = replace(command, velocity=velocity, guarded=changed)
         if self._drive.delay:
             self._sent.append((observation.time + self._drive.delay, velocity))
@@ -102,12 +103,16 @@ class Guarded(Generic[Observed]):
             room = limits.room(self._then_braking(state, fraction * velocity))
             if room.min() >= 0:
                 return fraction * velocity
-            # Inside a margin already, a motion may do no worse than stopping does.
-            if floor is None:
-                floor = np.minimum(limits.room(self._then_braking(state, stop)), 0)
+            floor = self._floor(limits, state) if floor is None else floor
             if (room >= floor).all():
                 return fraction * velocity
         return stop
+
+    def _floor(self, limits: Limits[Observed], state: Observed) -> Array:
+        """A robot inside a margin may move if that goes no deeper, give or take its own drift."""
+        here = limits.room(np.array([state.position, state.position]))
+        stopping = limits.room(self._then_braking(state, 0 * state.velocity))
+        return np.minimum(np.where(stopping > here - _DRIFT, stopping, here), 0)
 
     def _then_braking(self, state: Observed, command: Array) -> Array:
         drive, hold = self._drive, _LATENESS * self._drive.tick

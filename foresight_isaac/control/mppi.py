@@ -79,9 +79,16 @@ class Mppi:
         self._sampler, self.rollouts, self._temperature = sampler, rollouts, temperature
         self._rng = np.random.default_rng(seed)
 
-    def improve(self, nominal: Array, roots: Array, cost: RolloutCost) -> Update:
-        """One iteration from `nominal` [H, d], exploring with covariance roots [H, d, d]."""
+    def improve(
+        self, nominal: Array, roots: Array, cost: RolloutCost, guide: Array | None = None
+    ) -> Update:
+        """One iteration from `nominal` [H, d], exploring with covariance roots [H, d, d].
+
+        A `guide` [H, d] is tried too: in a narrow way, no random rollout may be safe.
+        """
         count, controls = self.rollouts, self._sample(nominal, roots)
+        if guide is not None:
+            controls[..., count - 2] = guide
         rollouts = cost(controls)
         totals, unsafe = rollouts.terms[:, :count].sum(0, dtype=np.float64), rollouts.unsafe[:count]
         # If every rollout is unsafe, those that are unsafe for the least time still count.

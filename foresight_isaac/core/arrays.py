@@ -12,7 +12,10 @@ Array = npt.NDArray[Any]
 
 def checked(name: str, value: npt.ArrayLike, *shape: int) -> Array:
     """A finite float64 copy of `value` with this shape; a leading -1 allows any length."""
-    array = np.array(value, dtype=np.float64, order="C")
+    try:
+        array = np.array(value, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers, in rows of equal length") from None
     if shape[0] == -1 and array.size == 0:
         return array.reshape(0, *shape[1:])
     if array.shape != ((*array.shape[:1], *shape[1:]) if shape[0] == -1 else shape):

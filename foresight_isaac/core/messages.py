@@ -43,10 +43,13 @@ class BaseObservation:
     def __post_init__(self) -> None:
         checked("time and person_radius", [self.time, self.person_radius], 2)
         _check_fields(self, position=(2,), velocity=(2,), goal=(2,), people=(-1, 2), walls=(-1, 4))
-        ids = np.array(self.ids if len(self.ids) else range(len(self.people)), dtype=np.int64)
-        if ids.shape != (len(self.people),) or len(set(ids.tolist())) < len(ids):
+        if self.person_radius <= 0:
+            raise InputError(f"person_radius must be positive, not {self.person_radius}")
+        ids = np.array(self.ids) if np.size(self.ids) else np.arange(len(self.people))
+        distinct = ids.shape == (len(self.people),) and len(set(ids.tolist())) == len(ids)
+        if not distinct or ids.dtype.kind not in "iu":
             raise InputError("ids must hold one distinct integer for each row of people")
-        object.__setattr__(self, "ids", ids)
+        object.__setattr__(self, "ids", ids.astype(np.int64))
 
 
 @dataclass(frozen=True, kw_only=True)

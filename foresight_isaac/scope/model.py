@@ -44,7 +44,7 @@ class Scope(Network):
         logits, modes = self.backbone.mode_logits(encoded).topk(cfg.kept_modes)
         condition = self.backbone.condition(encoded[:, None], modes).flatten(0, 1)
         anchors = self.backbone.decode(condition)
-        root = torch.linalg.cholesky(self.head(anchors, condition).double())
+        root = torch.linalg.cholesky(self.head(anchors, condition, torch.float64))
         spread = torch.linalg.solve_triangular(root, self.colouring.T, upper=False)
         means = anchors.double() @ self.colouring.T + self.centres[modes.flatten()]
         return Mixture(

@@ -26,8 +26,10 @@ class PrecisionHead(nn.Module):
         self.hidden = nn.Linear(cfg.width, cfg.width)
         self.outlet = nn.Linear(cfg.width, sum(self.sections))
 
-    def forward(self, anchor: Tensor, condition: Tensor) -> Tensor:
-        """Precision [B, T·d, T·d] of the whitened trajectory."""
+    def forward(
+        self, anchor: Tensor, condition: Tensor, dtype: torch.dtype = torch.float32
+    ) -> Tensor:
+        """Precision [B, T·d, T·d] of the whitened trajectory. Odd inputs need float64."""
         gain, shift = self.film(condition).chunk(2, -1)
         hidden = silu(self.hidden(silu(self.inlet(anchor.asinh()) * (1 + gain) + shift)))
         log_diagonal, band, low_rank = self.outlet(hidden).split(self.sections, -1)
@@ -36,7 +38,7 @@ class PrecisionHead(nn.Module):
         unit = unit.index_add(1, self.band, 0.3 * band).view(batch, size, size)
         # A bounded diagonal keeps Λ invertible on inputs unlike any seen in training.
         lower = unit * (3 * torch.tanh(log_diagonal / 3)).exp()[:, None]
-        factors = torch.cat([lower, 0.3 * low_rank.unflatten(1, (size, -1))], -1)
+        factors = torch.cat([lower, 0.3 * low_rank.unflatten(1, (size, -1))], -1).to(dtype)
         return factors @ factors.mT + 1e-3 * torch.eye(size, device=anchor.device)
 
 

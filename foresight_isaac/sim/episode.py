@@ -4,7 +4,7 @@ import math
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from time import perf_counter
 from typing import Any
 
@@ -53,7 +53,6 @@ class Episode:
         self._rows: list[dict[str, Any]] = []
         self._plan_s: list[float] = []
         self._ending: tuple[Outcome, str] | None = None
-        controller.reset(seed)
 
     @property
     def time(self) -> float:
@@ -119,8 +118,12 @@ class Episode:
     def _tick(self, state: State) -> None:
         observation, began = self.task.observe(self.time, state), perf_counter()
         try:
+            if not self._plan_s:
+                self._controller.reset(self.seed)
+                began = perf_counter()
             command = self._controller.step(observation)
             velocity = valid_velocity(command, len(observation.position))
+            command = replace(command, costs={k: float(v) for k, v in command.costs.items()})
         except InputError:
             raise
         except Exception as error:

@@ -13,6 +13,7 @@ from foresight_isaac.geometry.polyline import arclength, interpolate
 
 _SPACING, _SEARCH_AHEAD, _SEARCH_BEHIND = 0.01, 20, 3
 _SPEED_SHARE, _ACCEL_SHARE = 0.92, 0.3
+_MAX_DEVIATION = 0.25
 _RADIANS_PER_METRE = 0.5
 """Deviation of a tube taken from clearance, per metre of it."""
 
@@ -51,6 +52,8 @@ class Reference:
         learned = np.isfinite(transit.covariances)
         from_clearance = interpolate(knots, travelled, deviation) ** 2 * np.eye(7)
         covariances = np.where(learned, transit.covariances, from_clearance)
+        widest = np.sqrt(np.linalg.eigvalsh(covariances)[:, -1:, None])
+        covariances /= np.maximum(widest / _MAX_DEVIATION, 1) ** 2
         self._roots = np.linalg.cholesky(interpolate(travelled, knots, covariances))
         # Near the end the reference's own clearance is accepted, or the arm would stop short.
         self._gaps = gaps + 0.01 * (self.times[-1] - self.times)

@@ -19,6 +19,7 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel
 from foresight_isaac.geometry.ik import solve_ik
+from foresight_isaac.geometry.polyline import arclength
 from foresight_isaac.geometry.spheres import PAYLOAD
 
 Prior = Callable[[Array, Array, tuple[Solid, ...], bool], Tubes]
@@ -136,13 +137,16 @@ class TaskPlanner:
             likely = np.flatnonzero(tubes.weights[0] >= 0.1 * tubes.weights[0, 0])
             # D.7.3: the mode that is widest at its tightest point.
             widths = np.linalg.eigvalsh(tubes.covariances[0, likely]).min((1, 2))
+            # Outside its training set, the prior may propose a detour round nothing.
+            ends = np.array([start, goal])
+            longest = 1.3 * arclength(ends)[-1] if space.admits(ends) else np.inf
             sources: tuple[Source, ...] = ("learned", "repaired")
             for source, mode in itertools.product(sources, likely[np.argsort(-widths)]):
                 path = np.vstack([start, tubes.means[0, mode], goal])
                 path = smooth(model, path) if source == "repaired" else path
-                if space.admits(path):
-                    ends = (1, 1), (0, 0), (0, 0)
-                    tube = np.pad(tubes.covariances[0, mode], ends, constant_values=np.nan)
+                if arclength(path)[-1] <= longest and space.admits(path):
+                    rims = (1, 1), (0, 0), (0, 0)
+                    tube = np.pad(tubes.covariances[0, mode], rims, constant_values=np.nan)
                     return Transit(path, tube, source)
         found = plan_path(space, start, goal, self.rng)
         return None if found is None else without_tube(found)

@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from foresight_isaac.control.base.crowd_qp import CrowdProblem, danger_weights
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.jit import kernel
 from foresight_isaac.geometry.planar import clip_length, is_clear, nearest_to_origin, norm
 
@@ -14,7 +15,7 @@ _TURNS = np.radians([0, 12, -12, 25, -25, 40, -40, 60, -60, 90, -90, 130, -130, 
 _SWERVES = np.concatenate([np.outer([1.0, 0.5], np.exp(1j * _TURNS)).ravel(), [0]])
 _LOYALTY = 0.85
 """The last plan's cost is discounted by this, so that near ties do not make the robot dither."""
-_BLOCKED = 1e9
+_BLOCKED, _STANDING_M = 1e9, 0.4
 
 
 def best_manoeuvre(problem: CrowdProblem, previous: Array) -> Array:
@@ -31,6 +32,45 @@ def best_manoeuvre(problem: CrowdProblem, previous: Array) -> Array:
     costs[0] *= _LOYALTY
     costs += _BLOCKED * _steps_blocked(paths + problem.position, problem.walls, robot.radius)
     return candidates[costs.argmin()]
+
+
+def round_standing_people(
+    route: Array, tubes: Tubes, berth: float, walls: Array, radius: float
+) -> Array:
+    """The route [L, 2], bent to pass `berth` from people who stand on its first leg.
+
+    Within two seconds, stopping in front of them is cheaper than any swerve, and stays so for ever.
+    """
+    standing = tubes.origins[lengths(tubes.means[:, 0, -1] - tubes.origins) < _STANDING_M]
+    if not len(standing):
+        return route
+    detour = _detour(route[0], route[1], standing, berth, walls, radius)
+    return np.insert(route, 1, detour, axis=0)
+
+
+@kernel
+def _detour(
+    start: Array, end: Array, standing: Array, berth: float, walls: Array, radius: float
+) -> Array:
+    """The waypoint [1, 2] that clears them with the least turn; [0, 2] if none helps."""
+    leg, ahead = (
+        norm(end[0] - start[0], end[1] - start[1]),
+        math.atan2(end[1] - start[1], end[0] - start[0]),
+    )
+    length, point = min(leg - berth, 3 * berth), np.empty((1, 2))
+    for attempt in range(37 if length > 0 else 0):
+        angle = ahead + (attempt + 1) // 2 * (-1) ** attempt * math.pi / 36
+        dx, dy, clear = length * math.cos(angle), length * math.sin(angle), True
+        for person in standing:
+            x, y = start[0] - person[0], start[1] - person[1]
+            passing = norm(*nearest_to_origin(x, y, x + dx, y + dy))
+            clear = clear and passing >= min(berth, 0.98 * norm(x, y))
+        point[0, 0], point[0, 1] = start[0] + dx, start[1] + dy
+        if clear and (
+            attempt == 0 or is_clear(start[0], start[1], point[0, 0], point[0, 1], walls, radius)
+        ):
+            return point[: min(attempt, 1)]
+    return point[:0]
 
 
 @kernel

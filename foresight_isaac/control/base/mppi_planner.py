@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from foresight_isaac.control.base.planner import CrowdPlanner
+from foresight_isaac.control.base.planner import ROUTE_GAP, CrowdPlanner, wall_reach
 from foresight_isaac.control.base.rollouts import TERMS, BaseProblem, roll_out
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.settings import SettingError
 from foresight_isaac.core.tubes import Tubes
-from foresight_isaac.geometry.planar import walls_near
+from foresight_isaac.geometry.planar import path_distance, walls_near
 from foresight_isaac.geometry.polyline import interpolate
 
 
@@ -30,9 +30,12 @@ class MppiPlanner(CrowdPlanner):
         if steps > len(tubes.times):
             raise SettingError("mppi.steps", f"the forecast has only {len(tubes.times)} steps")
         times = tubes.times[:steps]
-        problem = self.problem(observation, tubes)
+        problem = self.problem(observation, route, tubes)
         update = self._mppi.improve(
-            self._nominal, self._roots, lambda controls: Rollouts(*roll_out(controls, problem))
+            self._nominal,
+            self._roots,
+            lambda controls: Rollouts(*roll_out(controls, problem)),
+            self._along(route, times),
         )
         self._nominal = interpolate(times + self.drive.tick, times, update.controls)
         self._path = update.positions
@@ -48,7 +51,7 @@ class MppiPlanner(CrowdPlanner):
             costs=costs,
         )
 
-    def problem(self, observation: BaseObservation, tubes: Tubes) -> BaseProblem:
+    def problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> BaseProblem:
         """The kernel's inputs. In sight of the goal, the target is the goal, as in Eq. 47.
 
         Elsewhere it lies along the shortest route from where the last plan was at that step.
@@ -56,6 +59,9 @@ class MppiPlanner(CrowdPlanner):
         cfg, robot, origin = self.cfg.mppi, self.cfg.robot, observation.position
         travel = robot.max_speed * tubes.times[cfg.steps - 1]
         walls = walls_near(origin, observation.walls, 1.5 * travel + robot.radius + 1)
+        # The barrier gives way where the route itself is tight, or the robot would stall there.
+        room = max(path_distance(route, walls) - wall_reach(self.cfg), ROUTE_GAP)
+        squeeze = min(room / (cfg.wall_margin + 6 * cfg.wall_softness), 1.0)
         starts = np.repeat(tubes.origins, tubes.weights.shape[1], axis=0)[:, None]
         means = tubes.means[:, :, : cfg.steps].reshape(-1, cfg.steps, 2)
         values = {
@@ -66,6 +72,9 @@ class MppiPlanner(CrowdPlanner):
             "means": np.concatenate([starts, means], axis=1) - origin,
             "covariances": tubes.covariances[:, :, : cfg.steps].reshape(-1, cfg.steps, 2, 2),
             "reach": robot.radius + observation.person_radius + cfg.person_margin,
+            "radius": wall_reach(self.cfg),
+            "wall_margin": squeeze * cfg.wall_margin,
+            "wall_softness": squeeze * cfg.wall_softness,
             "dt": self.forecaster.dt,
         }
         return as_float32(BaseProblem, vars(cfg) | vars(robot) | values)

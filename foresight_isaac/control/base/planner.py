@@ -11,10 +11,16 @@ from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracker
 from foresight_isaac.geometry.planar import path_distance
+from foresight_isaac.geometry.polyline import arclength, interpolate
 from foresight_isaac.geometry.routes import Roadmap, next_node
 
-GUARD_MARGIN = 0.02
-_ROUTE_GAP = 0.07
+ROUTE_GAP = 0.05
+"""A route keeps this from the walls, on top of the guard's margin."""
+
+
+def wall_reach(cfg: BaseControlCfg) -> float:
+    """The least distance from the robot's centre to a wall that the guard allows."""
+    return cfg.robot.radius + (cfg.guard.margin or 0.02)
 
 
 class CrowdPlanner(ABC):
@@ -36,7 +42,8 @@ class CrowdPlanner(ABC):
         tracks = self._tracker.update(seen.time, seen.ids, seen.people, ahead=cfg.robot.delay_s)
         route = self._route(seen)
         if route is None:
-            note = "the walls leave no way to the goal that is wide enough for the robot"
+            width = 2 * self._roadmap.radius
+            note = f"the walls leave no way to the goal that is well over {width:.2f} m wide"
             return Command(velocity=np.zeros(2), status="unreachable", note=note)
         tracks = tracks.nearest(seen.position, cfg.forecast.max_people, cfg.forecast.reach)
         return self._plan(seen, route, self.forecaster(tracks, seen.position, seen.walls))
@@ -44,6 +51,12 @@ class CrowdPlanner(ABC):
     @abstractmethod
     def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:
         """`route` [L, 2] runs from the robot to the goal."""
+
+    def _along(self, route: Array, times: Array) -> Array:
+        """Velocities [T, 2] along the route at top speed, over even steps ending at `times`."""
+        travel = self.cfg.robot.max_speed * np.concatenate([[0], times])
+        points = interpolate(travel, arclength(route), route)
+        return (points[1:] - points[:-1]) / times[0]
 
     def _headings(self, points: Array, lead: float) -> Array:
         """What to head for [M, 2] from each point: the goal, or `lead` metres along the route."""
@@ -60,7 +73,7 @@ class CrowdPlanner(ABC):
     def _route(self, seen: BaseObservation) -> Array | None:
         remapped = not np.array_equal(seen.walls, self._roadmap.walls)
         if remapped:
-            self._roadmap = Roadmap(seen.walls, self.cfg.robot.radius + _ROUTE_GAP)
+            self._roadmap = Roadmap(seen.walls, wall_reach(self.cfg) + ROUTE_GAP)
         if remapped or not np.array_equal(seen.goal, self._goal):
             self._goal, self._costs = seen.goal, self._roadmap.costs_to(seen.goal)
         return self._roadmap.route(seen.position, seen.goal, self._costs)
@@ -85,7 +98,7 @@ class WallLimits:
     """The guard's view of a base: its swept disc against the walls."""
 
     def __init__(self, cfg: BaseControlCfg) -> None:
-        self._reach = cfg.robot.radius + (cfg.guard.margin or GUARD_MARGIN)
+        self._reach = wall_reach(cfg)
         self.reset()
 
     def reset(self) -> None:

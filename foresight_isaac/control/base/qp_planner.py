@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from foresight_isaac.control.base.crowd_qp import CrowdProblem, build_qp, relax
-from foresight_isaac.control.base.manoeuvres import best_manoeuvre
-from foresight_isaac.control.base.planner import CrowdPlanner
+from foresight_isaac.control.base.manoeuvres import best_manoeuvre, round_standing_people
+from foresight_isaac.control.base.planner import CrowdPlanner, wall_reach
 from foresight_isaac.control.qp import Solution, certify, solve_qp
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.planar import walls_near
-from foresight_isaac.geometry.polyline import arclength, interpolate
+from foresight_isaac.geometry.polyline import interpolate
 
 
 class QpPlanner(CrowdPlanner):
@@ -25,15 +25,18 @@ class QpPlanner(CrowdPlanner):
 
     def problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> CrowdProblem:
         """What `build_qp` needs for this tick."""
-        robot = self.cfg.robot
-        travel = robot.max_speed * np.concatenate([[0], tubes.times])
-        within = 1.5 * travel[-1] + robot.radius + self.cfg.qp.wall_gap
+        robot, cfg = self.cfg.robot, self.cfg.qp
+        gap = max(cfg.wall_gap, wall_reach(self.cfg) - robot.radius + 0.01)
+        cfg = cfg if gap == cfg.wall_gap else replace(cfg, wall_gap=gap)
+        within = 1.5 * robot.max_speed * tubes.times[-1] + robot.radius + gap
+        berth = robot.radius + observation.person_radius + cfg.comfort_gap
+        route = round_standing_people(route, tubes, berth, observation.walls, robot.radius + gap)
         return CrowdProblem(
             robot=robot,
-            cfg=self.cfg.qp,
+            cfg=cfg,
             position=observation.position,
             velocity=observation.velocity,
-            wanted=np.diff(interpolate(travel, arclength(route), route), axis=0) / tubes.times[0],
+            wanted=self._along(route, tubes.times),
             tubes=tubes,
             walls=walls_near(observation.position, observation.walls, within),
             person_radius=observation.person_radius,
@@ -58,8 +61,12 @@ class QpPlanner(CrowdPlanner):
         upcoming = interpolate(times + tick, times, knots)
         self._previous, path = upcoming[1:], problem.displacements(velocities)[1:]
         cfg = self.cfg.qp
+        velocity = upcoming[0]
+        if tick > problem.dt / 2:
+            # Held this long, the plan's final velocity would carry the robot off the plan.
+            velocity = interpolate(np.linspace(0, tick, 17)[1::2], times, knots).mean(0)
         return Command(
-            velocity=self.drive.limit(observation.position, upcoming[0]),
+            velocity=self.drive.limit(observation.position, velocity),
             feasible=certificate.feasible,
             plan=observation.position + path,
             tubes=replace(tubes, means=tubes.means_given(path), response=None),
