@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foresight_isaac.control.arm.cell import GRIP_OFFSET
 from foresight_isaac.control.guard import PlannerError, valid_velocity
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation, Command, Controller, Hand
@@ -26,6 +27,7 @@ Row = dict[str, Any]
 """One tick of the log; docs/franka.md lists its keys."""
 
 _STILL = np.zeros(7)
+_IN_HAND = np.array([0, 0, panda.TCP_Z + GRIP_OFFSET, 1])
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class Loop:
         check_finite(state)
         self.state = state
         if rig.gripper.holding:
-            self._object = panda.tool_point(state.joints)
+            self._object = panda.link_frames(state.joints)[panda.HAND] @ _IN_HAND
         if rig.vision is None:
             return rig.clock.now()
         rig.vision.tell(state.joints, rig.gripper.width, self._object)

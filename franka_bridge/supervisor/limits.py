@@ -20,8 +20,9 @@ HAND_SPEED, HAND_GAP = 1.6, 0.05
 REACTION_S = TICK_S + EXPIRY_S
 """The longest time from a reading until braking begins."""
 
-_HEADROOM = 0.97
-"""The share of the link speed that is commanded, since a servo overshoots."""
+_HEADROOM, _EASING = 0.96, 0.25
+"""A servo overshoots. So this share of the link speed is commanded, and each tick closes only
+this share of what is left up to it."""
 _JOINT_GAP_RAD, _BOX_GAP_M = 0.01, 0.005
 _NEAR_LIMIT_ACCEL = 2.0
 """Joint limits are neared as if braking were this weak, because an FR3 must be slow near them."""
@@ -100,7 +101,8 @@ class Limiter:
         """What may follow the command `last` [7], when the finite speeds `wanted` [7] are asked."""
         wanted = wanted / max(np.abs(wanted).max() / self._joint_speed, 1.0)
         speed, closing = self._demands(joints, wanted)
-        allowed = min(self._link_speed / max(speed, 1e-12), 1.0)
+        spare = max(self._link_speed - self.link_speed(joints, last), 0.0)
+        allowed = min((self._link_speed - (1 - _EASING) * spare) / max(speed, 1e-12), 1.0)
         # A slower command closes the gap by less than in proportion, so this share is enough.
         for_hand = max(hand_room, 0.0) / max(closing, 1e-12)
         wanted = wanted * (min(allowed, for_hand) * (1 - 1e-9))

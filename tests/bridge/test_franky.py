@@ -62,9 +62,11 @@ def swing(cell, layout):
         swing.wait(0.25)
 
 
-def corrupt_readings(swing, patch):
-    read = swing.arm.read
-    patch.setattr(swing.arm, "read", lambda: read()._replace(joints=np.full(7, np.nan)))
+def reading(**fields):
+    def inject(swing, patch):
+        patch.setattr(swing.arm, "read", lambda read=swing.arm.read: read()._replace(**fields))
+
+    return inject
 
 
 def freeze_readings(swing, patch):
@@ -92,7 +94,8 @@ FAULTS = {
     "frozen state": ("frozen", 0.06, freeze_readings),
     "pulled cable": ("frozen", 0.06, lambda s, p: s.simulator.call("arm.unplug")),
     "NaN command": ("nan", 0.02, lambda s, p: s.ask(velocity=np.full(7, np.nan))),
-    "NaN state": ("nan", 0.02, corrupt_readings),
+    "NaN state": ("nan", 0.02, reading(joints=np.full(7, np.nan))),
+    "runaway": ("speed", 0.02, reading(speeds=np.ones(7))),
     "old images": (
         "camera",
         0.17,
@@ -199,6 +202,19 @@ def test_streaming_is_one_smooth_motion_that_tracks_closely(swing):
     assert np.abs(swing.loop.state.joints - asked).max() < 0.03
     assert np.abs(np.diff([row["speeds"] for row in rows], axis=0)).max() < RAMP_ACCEL * TICK_S
     assert all(row["success_rate"] == 1 for row in rows)
+
+
+@pytest.mark.parametrize("joint", [0, 1, 3])
+def test_the_servo_does_not_overshoot_the_speed_limit_after_a_jolt(cell, layout, joint):
+    controller = Fixed()
+    loop, rows = make_loop(cell[1], layout, controller)
+    loop.start()
+    for direction in (5, -5):
+        controller.command = replace(controller.command, velocity=direction * np.eye(7)[joint])
+        tick_for(loop, 0.4)
+    loop.halt()
+    tick_for(loop, 0.2)
+    assert 0.22 < max(loop.limiter.link_speed(r["robot"][:7], r["speeds"]) for r in rows) <= 0.25
 
 
 def test_a_control_thread_that_dies_quietly_is_not_restarted(swing):
