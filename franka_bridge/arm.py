@@ -215,7 +215,9 @@ def _connect(host: str, *, realtime: bool) -> tuple[Any, tuple[int, os.sched_par
     config = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
     try:
         with keeping_priority():
-            return franky.Robot(host, realtime_config=config), _priority()
+            ordinary, robot = _priority(), franky.Robot(host, realtime_config=config)
+            # It spins while it waits for an answer, which would starve a simulator.
+            return robot, _priority() if realtime else ordinary
     except franky.IncompatibleVersionException as error:
         raise InputError(f"{host}: {explain_mismatch(str(error))}") from None
     except franky.RealtimeException as error:

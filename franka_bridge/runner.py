@@ -25,6 +25,7 @@ from foresight_isaac.scenario.shelf import ShelfScenario
 from foresight_isaac.scenario.shelf_layout import ShelfLayout, draw_shelf_layout
 from franka_bridge import builds
 from franka_bridge.arm import FrankyArm, as_fault, robot_id
+from franka_bridge.calibration import load_calibrated, recheck
 from franka_bridge.clock import Clock, WallClock
 from franka_bridge.console import Console
 from franka_bridge.gripper import Gripper
@@ -112,8 +113,6 @@ def run_simulated(cfg: RunCfg, *, lockstep: bool = True, confirm: bool = False) 
 
 def run_on_robot(cfg: RunCfg, host: str, calibration: Path) -> Result:
     """The calibrated scene on a real arm, each motion previewed and confirmed."""
-    from franka_bridge.calibration import load_calibrated, recheck
-
     model = shelf_settings(cfg.scenario).robot.model
     builds.check_model(model, f"robot.model = {model!r}")
     measured = load_calibrated(calibration, cfg.scenario, robot_id(host), simulated=False)

@@ -175,6 +175,23 @@ def test_frankys_swapped_limits_are_never_exceeded(monkeypatch, model, other):
     robot.move.assert_not_called()
 
 
+def test_only_frankys_thread_gets_the_priority_that_libfranka_asks_for(monkeypatch):
+    robot, policies = MagicMock(is_in_control=False), []
+    for limit in ("velocity", "acceleration", "jerk"):
+        getattr(robot, f"joint_{limit}_limit").max = np.inf
+    robot.move.side_effect = lambda *_, **__: policies.append(os.sched_getscheduler(0))
+    robot.state.time.to_msec.side_effect = range(9)
+
+    def connect(*_, **__):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # Anyone may set this one.
+        return robot
+
+    monkeypatch.setattr(franky, "Robot", connect)
+    before = os.sched_getscheduler(0)
+    arm.FrankyArm(LOOPBACK, "panda", realtime=True).send(np.zeros(7))
+    assert (policies, os.sched_getscheduler(0)) == ([os.SCHED_BATCH], before)
+
+
 @pytest.mark.parametrize(
     ("slow_ms", "slow_ticks", "holds"), [(25, 5, True), (25, 6, False), (12, 20, False)]
 )

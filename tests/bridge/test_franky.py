@@ -225,12 +225,11 @@ def test_a_control_thread_that_dies_quietly_is_not_restarted(swing):
     assert np.abs(swing.arm.read().speeds).max() < 0.02
 
 
-def test_connecting_sets_the_limits_and_leaves_the_planner_at_ordinary_priority(cell):
+def test_connecting_sets_the_limits(cell):
     robot, limits = cell[1].arm.robot, panda.LIMITS["panda"]
     assert robot.joint_velocity_limit.get() == pytest.approx(limits.speed)
     assert robot.joint_acceleration_limit.get() == pytest.approx(np.full(7, RAMP_ACCEL))
     assert robot.joint_jerk_limit.get() == pytest.approx(limits.jerk)
-    assert os.sched_getscheduler(0) != os.SCHED_FIFO
 
 
 def test_a_grasp_of_nothing_is_a_miss_and_can_be_halted(cell):

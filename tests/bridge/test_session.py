@@ -3,15 +3,21 @@
 import os
 import pty
 import signal
+from contextlib import nullcontext
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.results import load_run
 from foresight_isaac.geometry import panda
 from foresight_isaac.scenario.loading import load_scenario
+from franka_bridge import runner
+from franka_bridge.calibration import Calibrated
 from franka_bridge.console import Terminal
+from franka_bridge.log import read_log
 from franka_bridge.runner import WORKSPACE, RunCfg, conduct, warm_controller
 from franka_bridge.session import HAND_CHECK_S
 from tests.bridge.doubles import eventually, hand_at
@@ -174,6 +180,45 @@ def test_a_second_ctrl_c_ends_a_controller_that_hangs(run, rig, controller, monk
     assert result["outcome"] == "aborted"
     assert trace["command"].any()
     assert not rig.arm._command.any()
+
+
+@pytest.fixture
+def on_robot(rig, layout, controller, tmp_path, monkeypatch):
+    """`run_on_robot` with its devices and its calibration replaced; returns the margins used."""
+    measured, margins = Calibrated(layout, 0.004, {"error_m": 0.004}), []
+
+    def build(_, settings):
+        margins.append(settings.guard.margin)
+        return controller
+
+    monkeypatch.setattr(runner, "make_controller", build)
+    monkeypatch.setattr(runner, "connect", lambda *_, realtime: nullcontext(realtime and rig))
+    monkeypatch.setattr(runner, "load_calibrated", lambda *_, simulated: simulated or measured)
+    monkeypatch.setattr(runner, "recheck", MagicMock())
+
+    def run(*steps):
+        scenario = load_scenario("shelf", {"robot.model": "fr3"})
+        cfg = RunCfg(scenario=scenario, folder=tmp_path / "run", console=Operator(steps))
+        runner.run_on_robot(cfg, "nowhere", tmp_path)
+        return margins
+
+    return run
+
+
+def test_a_real_run_widens_its_margins_and_logs_its_calibration(on_robot, rig, tmp_path):
+    rig.vision.shown = FAR_HAND
+    assert on_robot(("`go`", "q")) == [pytest.approx(0.007)]
+    setup = read_log(tmp_path / "run")[0]
+    assert (setup["calibration"], setup["robot"]) == ({"error_m": 0.004}, "fr3@nowhere")
+
+
+@pytest.mark.parametrize("words", ["holding", "moved"])
+def test_a_real_run_is_refused_with_full_fingers_or_a_changed_scene(on_robot, rig, tmp_path, words):
+    rig.gripper.found_holding = words == "holding"
+    runner.recheck.side_effect = InputError("a box has moved")
+    with pytest.raises(InputError, match=words):
+        on_robot()
+    assert not (tmp_path / "run").exists()
 
 
 def test_what_was_typed_ahead_confirms_nothing():
