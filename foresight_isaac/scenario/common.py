@@ -12,3 +12,5 @@ class Scenario(Settings):
     timeout_s: Annotated[float, Within(0.1, 3600)] = 60.0
     planner_timeout_s: Annotated[float, Within(0.01, 3600)] = 30.0
     """A controller step that takes longer than this on the wall clock is an error."""
+    stage: str | None = None
+    """A USD file whose colliders are obstacles too."""

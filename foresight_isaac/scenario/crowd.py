@@ -1,12 +1,14 @@
 """The keys of a crowd scenario. docs/scenarios.md describes each."""
 
-from dataclasses import field
+from dataclasses import field, replace
+from itertools import accumulate, pairwise
 from typing import Annotated, Literal
 
 from foresight_isaac.control.config import BaseControlCfg
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.settings import Coordinate, SettingError, Settings, Within
 from foresight_isaac.scenario.common import Scenario
+from foresight_isaac.scenario.site import BaseSiteCfg
 
 Point = tuple[Coordinate, Coordinate]
 Corners = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
@@ -15,7 +17,7 @@ Regions = Annotated[tuple[Region, ...], Within(2, 100)]
 Speed = Annotated[float, Within(0, 4)]
 Share = Annotated[float, Within(0, 1)]
 
-MAX_PEOPLE = 2000
+MAX_PEOPLE, MAX_WALLS = 2000, 1000
 
 
 class Trip(Settings):
@@ -67,11 +69,25 @@ class CrowdCfg(Settings):
         if sum(flow.count for flow in self.flows) > MAX_PEOPLE:
             raise SettingError("flows", f"the counts add up to more than {MAX_PEOPLE} people")
 
+    def resized(self, count: int) -> "CrowdCfg":
+        """The same flows in the same proportions, with `count` people in all."""
+        if not self.flows:
+            raise SettingError("crowd.flows", "there are none, so the crowd's size cannot be set")
+        shares = [flow.count for flow in self.flows]
+        running = list(accumulate(shares if any(shares) else [1] * len(shares), initial=0))
+        edges = [round(count * share / running[-1]) for share in running]
+        sized = zip(self.flows, pairwise(edges), strict=True)
+        return replace(self, flows=tuple(replace(flow, count=b - a) for flow, (a, b) in sized))
+
 
 class CrowdScenario(BaseControlCfg, Scenario):
     """A mobile base among people."""
 
     kind: Literal["crowd"] = "crowd"
-    walls: Annotated[tuple[Corners, ...], Within(0, 1000)] = ()
+    walls: Annotated[tuple[Corners, ...], Within(0, MAX_WALLS)] = ()
     robot: RobotCfg = field()
     crowd: CrowdCfg = CrowdCfg()
+    site: BaseSiteCfg = BaseSiteCfg()
+
+    def check(self) -> None:
+        self.site.check_belongs(self.stage, len(self.walls))

@@ -62,6 +62,7 @@ class CrowdLayout:
 
 def draw_crowd_layout(scenario: CrowdScenario, seed: int) -> CrowdLayout:
     """Make the scenario's random choices."""
+    scenario.site.check_surveyed(scenario.stage)
     robot_rng, people_rng = np.random.default_rng(seed).spawn(2)
     walls = np.array(scenario.walls, dtype=np.float64).reshape(-1, 4)
     start, goal = _draw_trip(scenario.robot, "robot", walls, scenario.robot.radius, robot_rng)

@@ -20,6 +20,8 @@ _KINDS: dict[str, type[CrowdScenario | ShelfScenario]] = {
     "crowd": CrowdScenario,
     "shelf": ShelfScenario,
 }
+_MOUNTING_PLATE = {"name": "plate", "size": [0.2, 0.2, 0.01], "position": [0, 0, -0.005]}
+"""In a user's stage, the table is theirs."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,22 @@ def load_scenario(name: str | Path, overrides: Mapping[str, Any] | None = None) 
     """Read a built-in name or a file. `overrides` maps dotted keys to values."""
     path = locate(name)
     table = read_table(path)
-    _anchor_paths(table, path.parent)
+    anchor_paths(table, path.parent)
     with naming(path):
         for key, value in (overrides or {}).items():
             _override(table, key, value)
+    return check_scenario(path, table)
+
+
+def check_scenario(path: Path, table: dict[str, Any]) -> ScenarioFile:
+    """Settings from a file's keys."""
+    with naming(path):
         if "kind" not in table:
             raise SettingError("kind", f"missing; valid choices: {', '.join(_KINDS)}")
         if table["kind"] not in list(_KINDS):
             raise SettingError("kind", unknown("name", table["kind"], _KINDS))
+        if table["kind"] == "shelf" and "stage" in table:
+            table = {"table": _MOUNTING_PLATE} | table
         return ScenarioFile(path, _KINDS[table["kind"]].from_table(table))
 
 
@@ -80,7 +90,10 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
+def anchor_paths(table: dict[str, Any], folder: Path) -> None:
+    """Make the table's relative paths start from `folder`."""
+    if isinstance(stage := table.get("stage"), str) and "://" not in stage:
+        table["stage"] = str(folder / Path(stage).expanduser())
     for section in ("crowd", "weights"):
         if not isinstance(entries := table.get(section), dict):
             continue

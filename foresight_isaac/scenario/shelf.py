@@ -7,8 +7,11 @@ from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.core.settings import Gap, Settings, Vector3, Within
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.scenario.common import Scenario
+from foresight_isaac.scenario.site import SiteCfg
 
 Joints = tuple[float, float, float, float, float, float, float]
+
+MAX_OBSTACLES = 300
 
 
 class PandaCfg(ArmCfg):
@@ -51,6 +54,10 @@ class ShelfScenario(ArmControlCfg, Scenario):
     robot: PandaCfg = PandaCfg()
     table: Solid
     boards: Annotated[tuple[Solid, ...], Within(0, 200)] = ()
-    obstacles: Annotated[tuple[ObstacleCfg, ...], Within(0, 300)] = ()
+    obstacles: Annotated[tuple[ObstacleCfg, ...], Within(0, MAX_OBSTACLES)] = ()
     object: ObjectCfg
     place: PlaceCfg
+    site: SiteCfg = SiteCfg()
+
+    def check(self) -> None:
+        self.site.check_belongs(self.stage, len(self.obstacles))

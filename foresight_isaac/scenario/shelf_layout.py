@@ -56,6 +56,7 @@ class ShelfLayout:
 
 def draw_shelf_layout(scenario: ShelfScenario, seed: int) -> ShelfLayout:
     """Make the scenario's random choices, and refuse a scene that is impossible as written."""
+    scenario.site.check_surveyed(scenario.stage)
     rng = np.random.default_rng(seed)
     target = np.array(scenario.object.position)
     place = scenario.place.position + rng.uniform(-1, 1, 3) * [*scenario.place.scatter, 0]
@@ -81,6 +82,13 @@ def draw_shelf_layout(scenario: ShelfScenario, seed: int) -> ShelfLayout:
         place=place,
         supports=tuple(supports),
     )
+
+
+def rearranged(layout: ShelfLayout, solids: tuple[Solid, ...], place: Array) -> ShelfLayout:
+    """The layout after someone has moved things. Whether it is still possible is not checked."""
+    radius = layout.scenario.object.radius
+    supports = [i for centre in (layout.target, place) for i in _beneath(centre, radius, solids)]
+    return replace(layout, solids=solids, place=place, supports=tuple(supports))
 
 
 def _scatter(
@@ -110,8 +118,7 @@ def _supports(key: str, centre: Array, radius: float, solids: tuple[Solid, ...])
                 f"the object would be inside {solid.name!r}; "
                 f"its centre must be its radius, {radius:g} m, above a surface",
             )
-    foot = centre - [0, 0, radius]
-    found = [i for i, solid in enumerate(solids) if solid.distance(foot) < _RESTING_M]
+    found = _beneath(centre, radius, solids)
     if not found:
         raise SettingError(
             key,
@@ -119,6 +126,11 @@ def _supports(key: str, centre: Array, radius: float, solids: tuple[Solid, ...])
             f"its centre must be its radius, {radius:g} m, above a surface",
         )
     return found
+
+
+def _beneath(centre: Array, radius: float, solids: tuple[Solid, ...]) -> list[int]:
+    foot = centre - [0, 0, radius]
+    return [i for i, solid in enumerate(solids) if solid.distance(foot) < _RESTING_M]
 
 
 def _check_start(scenario: ShelfScenario, start: Array, solids: tuple[Solid, ...]) -> None:

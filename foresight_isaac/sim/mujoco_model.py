@@ -129,9 +129,9 @@ class _Reader:
         scale = np.linalg.norm(np.array(matrix)[:3, :3], axis=1)
         geom = body.add_geom(name=str(prim.GetPath()), **_pose(matrix), **self._shape(prim, scale))
         material, _ = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial("physics")
-        geom.friction[0] = (
-            _value(material.GetPrim(), "physics:dynamicFriction") if material else 0.5
-        )
+        # Without a physics material, the one found is the visual one.
+        friction = _value(material.GetPrim(), "physics:dynamicFriction") if material else None
+        geom.friction[0] = 0.5 if friction is None else friction
         if not owner:
             return
         if owner.GetPath() in self._joints:

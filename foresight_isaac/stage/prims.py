@@ -1,5 +1,6 @@
 """Small helpers over plain `pxr`. Stages are Z-up, in metres and kilograms."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,20 @@ def new_stage(root: str, kind: str = Kind.Tokens.assembly) -> Usd.Stage:
 def quaternion(rotation: Array) -> Gf.Quatf:
     """From a matrix [3, 3] whose columns are the rotated axes."""
     return Gf.Quatf(Gf.Matrix3d(rotation.T.tolist()).ExtractRotation().GetQuat())
+
+
+def roll_pitch_yaw(rotation: Array) -> tuple[float, float, float]:
+    """The angles of a `Solid` whose axes are the columns of `rotation` [3, 3]."""
+    level = math.hypot(rotation[0, 0], rotation[1, 0])
+    pitch = math.atan2(-rotation[2, 0], level)
+    if level < 1e-6:  # Roll and yaw then turn about the same axis.
+        return math.atan2(-rotation[1, 2], rotation[1, 1]), pitch, 0.0
+    return math.atan2(*rotation[2, 1:]), pitch, math.atan2(rotation[1, 0], rotation[0, 0])
+
+
+def world_matrix(prim: Usd.Prim) -> Gf.Matrix4d:
+    """A prim's transform when the stage starts. As always in USD, it multiplies row vectors."""
+    return UsdGeom.XformCache(prim.GetStage().GetStartTimeCode()).GetLocalToWorldTransform(prim)
 
 
 def place(

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from pxr import Gf, Usd, UsdGeom, UsdLux, UsdPhysics
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, Vt
 
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout
@@ -12,10 +13,13 @@ from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from foresight_isaac.stage.panda import add_panda
 from foresight_isaac.stage.prims import add_solid, apply_physx, new_stage, place, set_friction
 
-PHYSICS, ROBOT, OBJECT = "/World/physics", "/World/robot", "/World/object"
-SOLIDS, PEOPLE, GOAL = "/World/solids", "/World/people", "/World/goal"
+ROOT = "/Foresight"
+"""Not /World, so that a user's stage can lie beside it."""
+PHYSICS, ROBOT, OBJECT = f"{ROOT}/physics", f"{ROOT}/robot", f"{ROOT}/object"
+SOLIDS, PEOPLE, GOAL = f"{ROOT}/solids", f"{ROOT}/people", f"{ROOT}/goal"
+FLOOR = f"{ROOT}/floor"
 
-_WALL_THICKNESS, _WALL_HEIGHT, _BASE_HEIGHT, _PERSON_HEIGHT = 0.02, 1.0, 0.4, 1.7
+_WALL_THICKNESS, _WALL_HEIGHT, _BASE_SPAN, _PERSON_HEIGHT = 0.02, 1.0, (0.02, 0.42), 1.7
 _BUMPER = 0.02
 """The base's collider is this much smaller than its disc, so a wall stops it only after contact."""
 _BOX_COLOURS = ((0.72, 0.20, 0.18), (0.20, 0.38, 0.68), (0.88, 0.66, 0.20), (0.93, 0.91, 0.86))
@@ -24,23 +28,26 @@ _GREEN = (0.16, 0.65, 0.38)
 
 def build_stage(layout: Layout) -> Usd.Stage:
     """An in-memory stage of the layout at time zero."""
-    stage = new_stage("/World")
+    stage = new_stage(ROOT)
     least_rate, tick_rate = (
         (250 if isinstance(layout, ShelfLayout) else 50),
         layout.scenario.robot.rate_hz,
     )
-    rate = round(tick_rate * math.ceil(least_rate / tick_rate))
-    physics = UsdPhysics.Scene.Define(stage, PHYSICS)
-    physics.CreateGravityDirectionAttr(Gf.Vec3f(0, 0, -1))
-    physics.CreateGravityMagnitudeAttr(9.81)
-    apply_physx(physics.GetPrim(), "PhysxSceneAPI", {"physxScene:timeStepsPerSecond": rate})
-    UsdLux.DomeLight.Define(stage, "/World/sky").CreateIntensityAttr(1000.0)
+    add_physics(stage, round(tick_rate * math.ceil(least_rate / tick_rate)))
     UsdGeom.Scope.Define(stage, SOLIDS)
     if isinstance(layout, ShelfLayout):
         _add_shelf(stage, layout)
     else:
         _add_crowd(stage, layout)
     return stage
+
+
+def add_physics(stage: Usd.Stage, rate: int) -> None:
+    """The physics scene, at `rate` steps a second."""
+    physics = UsdPhysics.Scene.Define(stage, PHYSICS)
+    physics.CreateGravityDirectionAttr(Gf.Vec3f(0, 0, -1))
+    physics.CreateGravityMagnitudeAttr(9.81)
+    apply_physx(physics.GetPrim(), "PhysxSceneAPI", {"physxScene:timeStepsPerSecond": rate})
 
 
 def physics_dt(stage: Usd.Stage) -> float:
@@ -53,6 +60,17 @@ def solid_path(index: int) -> str:
     return f"{SOLIDS}/solid_{index}"
 
 
+def show_people(stage: Usd.Stage, points: Array, present: Array, frame: int | None = None) -> None:
+    """Stand everyone at `points` [population, 2], and hide those whose ids are not `present`."""
+    people = UsdGeom.PointInstancer(stage.GetPrimAtPath(PEOPLE))
+    time = Usd.TimeCode.Default() if frame is None else Usd.TimeCode(frame)
+    positions = np.column_stack([points, np.zeros(len(points))]).astype(np.float32)
+    with Sdf.ChangeBlock():
+        people.GetPositionsAttr().Set(Vt.Vec3fArray.FromNumpy(positions), time)
+        absent = np.setdiff1d(np.arange(len(points)), present)
+        people.GetInvisibleIdsAttr().Set(absent.tolist(), time)
+
+
 def _disc(name: str, radius: float, height: float, x: float, y: float, z: float) -> Solid:
     size = (2 * radius, 2 * radius, height)
     return Solid(name=name, shape="cylinder", size=size, position=(x, y, z + height / 2))
@@ -62,7 +80,7 @@ def _add_crowd(stage: Usd.Stage, layout: CrowdLayout) -> None:
     robot, (low, high) = layout.scenario.robot, layout.bounds()
     (width, depth), (x, y) = high - low + 4, (low + high) / 2
     floor = Solid(name="floor", size=(width, depth, 0.1), position=(x, y, -0.05))
-    add_solid(stage, "/World/floor", floor, (0.8, 0.8, 0.78), collides=False)
+    add_solid(stage, FLOOR, floor, (0.8, 0.8, 0.78), collides=False)
     for index, (x0, y0, x1, y1) in enumerate(layout.walls):
         wall = Solid(
             name=f"wall {index}",
@@ -85,15 +103,22 @@ def _add_crowd(stage: Usd.Stage, layout: CrowdLayout) -> None:
     # It slides in the plane: z is locked, and so is every rotation.
     planar = {"disableGravity": True, "lockedPosAxis": 0b100, "lockedRotAxis": 0b111}
     apply_physx(base, "PhysxRigidBodyAPI", {f"physxRigidBody:{k}": v for k, v in planar.items()})
-    shell = _disc("base", robot.radius, _BASE_HEIGHT, 0, 0, 0.02)
+    site = layout.scenario.site
+    bottom, top = (site.step, site.height) if layout.scenario.stage else _BASE_SPAN
+    shell = _disc("base", robot.radius, top - bottom, 0, 0, bottom)
     add_solid(stage, f"{ROBOT}/shell", shell, (0.12, 0.42, 0.85), collides=False)
-    chassis = _disc("chassis", robot.radius - _BUMPER, _BASE_HEIGHT, 0, 0, 0.02)
+    chassis = _disc("chassis", robot.radius - _BUMPER, top - bottom, 0, 0, bottom)
     add_solid(stage, f"{ROBOT}/chassis", chassis, None)
 
     # People have no colliders, so they never push the robot. They are hidden until they arrive.
     people = UsdGeom.PointInstancer.Define(stage, PEOPLE)
-    person = _disc("person", layout.scenario.crowd.radius, _PERSON_HEIGHT, 0, 0, 0)
-    add_solid(stage, f"{PEOPLE}/person", person, (0.92, 0.52, 0.16), collides=False)
+    UsdGeom.Xform.Define(stage, f"{PEOPLE}/person")
+    body = _disc("body", layout.scenario.crowd.radius, _PERSON_HEIGHT - 0.28, 0, 0, 0)
+    head = Solid(
+        name="head", shape="sphere", size=(0.26,) * 3, position=(0, 0, _PERSON_HEIGHT - 0.13)
+    )
+    for part in (body, head):
+        add_solid(stage, f"{PEOPLE}/person/{part.name}", part, (0.92, 0.52, 0.16), collides=False)
     people.CreatePrototypesRel().SetTargets([f"{PEOPLE}/person"])
     people.CreateProtoIndicesAttr([0] * layout.population)
     people.CreatePositionsAttr([Gf.Vec3f(0)] * layout.population)
@@ -116,4 +141,6 @@ def _add_shelf(stage: Usd.Stage, layout: ShelfLayout) -> None:
     body = add_solid(stage, OBJECT, ball, (0.90, 0.16, 0.10))
     UsdPhysics.RigidBodyAPI.Apply(body)
     UsdPhysics.MassAPI.Apply(body).CreateMassAttr(item.mass)
-    set_friction(body, "/World/skin", 1.0)
+    # PhysX has no rolling friction, so without this the ball would never come to rest.
+    apply_physx(body, "PhysxRigidBodyAPI", {"physxRigidBody:angularDamping": 20.0})
+    set_friction(body, f"{ROOT}/skin", 1.0)
