@@ -4,19 +4,20 @@ import argparse
 
 from foresight_isaac.bench.summary import summarise
 from foresight_isaac.cli.output import report, table, working
+from foresight_isaac.cli.scenarios import load
 from foresight_isaac.control.planners import check_planner, default_planner
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import claim
 from foresight_isaac.core.progress import progress
 from foresight_isaac.core.results import FORMAT_VERSION, write_json
-from foresight_isaac.scenario.loading import ScenarioFile, load_scenario, parse_overrides
+from foresight_isaac.scenario.loading import ScenarioFile
 from foresight_isaac.sim.headless import run_episode
 
 
 def main(args: argparse.Namespace) -> int:
     """Run every scenario with every planner on every seed. Only an error fails the command."""
-    overrides, path = parse_overrides(args.set), args.out / "bench.json"
-    scenarios = [load_scenario(name, overrides) for name in dict.fromkeys(args.scenarios)]
+    path = args.out / "bench.json"
+    scenarios = [load(name, args.set, args.sim) for name in dict.fromkeys(args.scenarios)]
     if len({scenario.name for scenario in scenarios}) < len(scenarios):
         raise InputError("two scenarios have the same file name, so their results would be mixed")
     jobs = [
@@ -30,11 +31,12 @@ def main(args: argparse.Namespace) -> int:
     try:
         with working():
             for job in progress(jobs, "Episodes"):
-                results.append(run_episode(*job).result)
+                results.append(run_episode(*job, sim=args.sim).result)
     finally:  # What has finished is kept, whatever stops the rest.
         bench = {
             "format_version": FORMAT_VERSION,
             "complete": len(results) == len(jobs),
+            "sim": args.sim,
             "overrides": args.set,
             "episodes": [result.to_json() for result in results],
             "summary": (summary := summarise(results)),

@@ -11,15 +11,30 @@ from typing import Any, NoReturn
 from foresight_isaac import __version__
 from foresight_isaac.cli.output import note
 from foresight_isaac.core.errors import InputError
+from foresight_isaac.sim.isaac_app import check_packages, run_inside_isaac
 
 BAD_INPUT, FAULT, INTERRUPTED = 2, 3, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    try:
-        args = _parser().parse_args(argv)
+    return _reporting(lambda: _start(_parser().parse_args(argv)))
+
+
+def _start(args: argparse.Namespace) -> int:
+    def command() -> int:
+        if args.sim == "isaac":
+            check_packages()
         return importlib.import_module(f"foresight_isaac.cli.{args.module}").main(args)
+
+    if args.sim == "isaac":
+        run_inside_isaac(lambda: _reporting(command))
+    return command()
+
+
+def _reporting(work: Callable[[], int]) -> int:
+    try:
+        return work()
     except InputError as error:
         note("foresight: " + " ".join(str(error).splitlines()))
         return BAD_INPUT
@@ -61,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, module: str, summary: str) -> Callable[..., Any]:
         sub = commands.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(module=module)
+        sub.set_defaults(module=module, sim="mujoco")
         sub.add_argument("--json", action="store_true", help="print one JSON value")
         return sub.add_argument
 
@@ -70,7 +85,10 @@ def _parser() -> argparse.ArgumentParser:
         add("--force", action="store_true", help="replace what --out already holds")
 
     def simulation(add: Callable[..., Any]) -> None:
-        add("--sim", choices=["mujoco"], default="mujoco", help="physics engine")
+        add("--sim", choices=["mujoco", "isaac"], default="mujoco", help="physics engine")
+        overrides(add)
+
+    def overrides(add: Callable[..., Any]) -> None:
         add(
             "--set",
             action="append",
@@ -91,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=_number(int, 0, 2**32), default=0)
     simulation(add)
     add("--video", type=Path, metavar="FILE", help="write a .gif or .mp4")
-    output(add, "DIR", "write result.json and trace.npz here", required=False)
+    output(add, "DIR", "write the result, the trace and the scenario here", required=False)
 
     add = command("bench", "bench", "Run scenarios and planners on the same seeds.")
     add("scenarios", nargs="+", metavar="scenario", help="built-in names, or .toml files")
@@ -106,6 +124,17 @@ def _parser() -> argparse.ArgumentParser:
     add("file", type=Path, help="rows of frame, id, x, y")
     recording(add)
     output(add, "SCENARIO.toml", "the scenario to write", required=True)
+
+    add = command(
+        "export", "export", "Write a scenario as a USD stage, or a run as an animated one."
+    )
+    add("source", metavar="scenario_or_run", help="a scenario, or a folder from `run --out`")
+    add("--seed", type=_number(int, 0, 2**32), help="of a scenario (default: 0)")
+    overrides(add)
+    output(add, "FILE.usda", "the .usda, .usdc or .usd file to write", required=True)
+
+    add = command("doctor", "doctor", "Check this installation, and print a report.")
+    add("--isaac", dest="sim", action="store_const", const="isaac", help="check in Isaac Sim")
 
     add = command("train", "train", "Train a model.")
     add("model", choices=["linres", "scope-people", "scope-arm"])

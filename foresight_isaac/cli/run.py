@@ -3,12 +3,11 @@
 import argparse
 
 from foresight_isaac.cli.output import report, working
+from foresight_isaac.cli.scenarios import load
 from foresight_isaac.control.planners import check_planner, default_planner
 from foresight_isaac.core.files import claim
 from foresight_isaac.core.messages import Command
-from foresight_isaac.core.results import save_run
-from foresight_isaac.scenario.loading import load_scenario, parse_overrides
-from foresight_isaac.sim.headless import run_episode
+from foresight_isaac.sim.headless import RUN_FILES, run_episode
 
 EXIT_STATUS = {"success": 0, "error": 3, "fault": 3}
 
@@ -16,10 +15,10 @@ EXIT_STATUS = {"success": 0, "error": 3, "fault": 3}
 def main(args: argparse.Namespace) -> int:
     """Everything that can be refused is, before the episode starts."""
     with working():
-        scenario = load_scenario(args.scenario, parse_overrides(args.set))
+        scenario = load(args.scenario, args.set, args.sim)
         planner = args.planner or default_planner(scenario.settings.kind)
         check_planner(planner, scenario.settings.kind)
-        for name in ("result.json", "trace.npz") if args.out else ():
+        for name in RUN_FILES if args.out else ():
             claim(args.out / name, replace=args.force)
         commands: list[Command] = []
         if args.video:
@@ -27,10 +26,10 @@ def main(args: argparse.Namespace) -> int:
 
             video.check_target(args.video)
         run = run_episode(
-            scenario, planner, args.seed, None, commands.append if args.video else None
+            scenario, planner, args.seed, None, commands.append if args.video else None, args.sim
         )
         if args.out:
-            save_run(args.out, run.result, run.trace)
+            run.save(args.out)
         if args.video:
             video.write_video(args.video, run, commands)
     report(run.result.to_json(), as_json=args.json)

@@ -1,20 +1,25 @@
-"""Episodes in MuJoCo, from start to finish."""
+"""Episodes without a window, from start to finish."""
 
 import signal
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from foresight_isaac.control.factory import make_controller
 from foresight_isaac.control.guard import PlannerError
 from foresight_isaac.control.planners import default_planner
 from foresight_isaac.core.messages import Command, Controller
-from foresight_isaac.core.results import Result, Trace
+from foresight_isaac.core.results import Result, Trace, save_run
 from foresight_isaac.scenario.loading import Layout, ScenarioFile, load_scenario, naming
+from foresight_isaac.scenario.saving import RUN_SCENARIO, save_beside_run
 from foresight_isaac.sim.episode import Episode
 from foresight_isaac.sim.mujoco_world import MujocoWorld
+from foresight_isaac.sim.world import World
 from foresight_isaac.stage.scenes import build_stage
+from foresight_isaac.stage.site import surveyed
+
+RUN_FILES = ("result.json", "trace.npz", RUN_SCENARIO)
 
 
 class Run(NamedTuple):
@@ -24,6 +29,11 @@ class Run(NamedTuple):
     trace: Trace
     layout: Layout
 
+    def save(self, folder: Path) -> None:
+        """Write `RUN_FILES`."""
+        save_beside_run(folder, self.layout.scenario)
+        save_run(folder, self.result, self.trace)
+
 
 def run_episode(
     scenario: str | Path | ScenarioFile,
@@ -31,6 +41,7 @@ def run_episode(
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     on_command: Callable[[Command], None] | None = None,
+    sim: Literal["mujoco", "isaac"] = "mujoco",
 ) -> Run:
     """Run one episode.
 
@@ -40,26 +51,38 @@ def run_episode(
         seed: Fixes the layout, the people and the planner's sampling.
         overrides: Dotted scenario keys and their values, for a name or a file.
         on_command: Called with every command.
+        sim: `isaac` needs a running `SimulationApp`, and replaces its stage.
     """
     if not isinstance(scenario, ScenarioFile):
         scenario = load_scenario(scenario, overrides)
     elif overrides:
         raise TypeError("pass overrides to load_scenario, not with a scenario that is loaded")
+    scenario = surveyed(scenario)
     layout, settings = scenario.layout(seed), scenario.settings
     planner = planner or default_planner(settings.kind)
     with naming(scenario.path):
         controller = make_controller(planner, settings) if isinstance(planner, str) else planner
     stage = build_stage(layout)
-    world = MujocoWorld(stage)
-    episode = Episode(layout, stage, world, _Watched(controller, settings.planner_timeout_s), seed)
-    episode.on_command = on_command or episode.on_command
-    while episode.advance():
-        world.step()
+
+    def begin(world: World) -> Episode:
+        watched = Watched(controller, settings.planner_timeout_s)
+        episode = Episode(layout, stage, world, watched, seed)
+        episode.on_command = on_command or episode.on_command
+        return episode
+
+    if sim == "isaac":
+        from foresight_isaac.sim.isaac_scene import run_to_end
+
+        episode = run_to_end(layout, begin)
+    else:
+        episode = begin(world := MujocoWorld(stage))
+        while episode.advance():
+            world.step()
     name = planner if isinstance(planner, str) else type(planner).__name__
     return Run(episode.result(scenario.name, name), episode.trace(), layout)
 
 
-class _Watched:
+class Watched:
     """Interrupts a step that hangs, where the platform has alarms: a POSIX main thread."""
 
     def __init__(self, controller: Controller[Any], limit_s: float) -> None:

@@ -1,0 +1,133 @@
+"""The Isaac worlds. Their views are valid from Play until Stop."""
+
+from typing import Any
+
+import numpy as np
+from isaacsim.core.experimental.prims import Articulation, RigidPrim
+
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.geometry import panda
+from foresight_isaac.sim.world import State
+from foresight_isaac.stage.scenes import OBJECT, ROBOT
+
+
+def _row(array: Any) -> Array:
+    """The first row of a Warp array, copied: it may be a buffer that the view reuses."""
+    row = np.array(array.numpy()[0], dtype=np.float64)
+    if not np.isfinite(row).all():
+        raise RuntimeError("the physics became unstable")
+    return row
+
+
+class IsaacBase:
+    """The disc that stands in for a base."""
+
+    def __init__(self, path: str = ROBOT) -> None:
+        self._body = RigidPrim(path)
+
+    def is_ready(self) -> bool:
+        """Whether physics has the body."""
+        return self._body.is_physics_tensor_entity_valid()
+
+    def read(self) -> State:
+        """The state before the coming step, as copies."""
+        position, velocity = self._body.get_world_poses()[0], self._body.get_velocities()[0]
+        return State(_row(position)[:2], _row(velocity)[:2])
+
+    def drive(self, targets: Array) -> None:
+        """Set the velocity [2]."""
+        self._body.set_velocities([[*targets.tolist(), 0.0]], [[0.0, 0.0, 0.0]])
+
+    def halt(self) -> None:
+        """Stand still, since physics runs on until the timeline pauses."""
+        self._body.set_velocities([[0.0, 0.0, 0.0]], [[0.0, 0.0, 0.0]])
+
+    def reset(self) -> None:
+        """Start a new episode."""
+
+    def close(self) -> None:
+        """Call before the stage goes."""
+        # Dropping a view is not enough: in 6.0, its own callbacks keep it alive.
+        self._body._deregister_callbacks()
+        del self._body
+
+
+class OwnBase(IsaacBase):
+    """The user's base, moved by the velocity of its body, whose x axis is forward.
+
+    With a `lead`, it is differential. The planner then moves the point that far ahead of the
+    body's origin, which forward speed and yaw rate together can send in any direction.
+    """
+
+    def __init__(self, path: str, lead: float) -> None:
+        super().__init__(path)
+        self._lead = lead
+        self.reset()
+
+    def read(self) -> State:
+        """The measured position, and the velocity last set.
+
+        The floor's friction takes more from the measured velocity in one step than the
+        acceleration limit gives, so a ramp from that would never start.
+        """
+        position, orientation = map(_row, self._body.get_world_poses())
+        w, x, y, z = orientation
+        forward = np.array([1 - 2 * (y * y + z * z), 2 * (x * y + w * z)])
+        self._forward = forward / np.hypot(*forward)
+        return State(position[:2] + self._lead * self._forward, self._velocity.copy())
+
+    def drive(self, targets: Array) -> None:
+        """Set the steered point's velocity [2]. Rising and falling are left to physics."""
+        self._velocity, linear, yaw_rate = targets.copy(), targets, 0.0
+        if self._lead:
+            x, y = self._forward
+            linear, yaw_rate = self._forward * (targets @ [x, y]), targets @ [-y, x] / self._lead
+        rising = _row(self._body.get_velocities()[0])[2]
+        self._body.set_velocities(np.array([[*linear, rising]]), np.array([[0, 0, yaw_rate]]))
+
+    def reset(self) -> None:
+        """Start a new episode."""
+        self._velocity, self._forward = np.zeros(2), np.array([1.0, 0.0])
+
+
+class IsaacArm:
+    """The Panda and its object."""
+
+    def __init__(self) -> None:
+        self._arm, self._object = Articulation(ROBOT), RigidPrim(OBJECT)
+        self._columns: list[int] = []
+
+    def is_ready(self) -> bool:
+        """Whether physics has both."""
+        return (
+            self._arm.is_physics_tensor_entity_valid()
+            and self._object.is_physics_tensor_entity_valid()
+        )
+
+    def read(self) -> State:
+        """The state before the coming step, as copies."""
+        if not self._columns:  # The engine's order of joints is known only after Play.
+            self._columns = self._arm.get_dof_indices(list(panda.JOINTS)).numpy().tolist()
+        return State(
+            _row(self._arm.get_dof_positions())[self._columns],
+            _row(self._arm.get_dof_velocities())[self._columns],
+            _row(self._object.get_world_poses()[0]),
+            _row(self._object.get_velocities()[0]),
+        )
+
+    def drive(self, targets: Array) -> None:
+        """Set the drives' positions [9]."""
+        self._arm.set_dof_position_targets([targets.tolist()], dof_indices=self._columns)
+
+    def halt(self) -> None:
+        """The drives hold their last targets."""
+
+    def reset(self) -> None:
+        """Start a new episode."""
+        self._columns = []
+
+    def close(self) -> None:
+        """Call before the stage goes."""
+        self._arm._deregister_callbacks()
+        self._object._deregister_callbacks()
+        del self._arm, self._object
