@@ -70,7 +70,7 @@ def to_result(
         guard_interventions=sum(row.get("guarded", False) for row in driven),
         infeasible_steps=sum(not row.get("feasible", True) for row in driven),
         deadline_misses=sum(map(_missed, driven)),
-        plan_ms=_spread(np.array([row["plan_ms"] for row in driven if "plan_ms" in row])),
+        plan_ms=spread_of(np.array([row["plan_ms"] for row in driven if "plan_ms" in row])),
         details=details
         | {
             "tick_ms": timing(driven)["tick_ms"],
@@ -82,7 +82,7 @@ def to_result(
 
 def timing(driven: list[Row]) -> dict[str, Any]:
     """How long whole ticks took on the wall clock, and whether that holds 50 Hz."""
-    spread = _spread(np.array([row["tick_ms"] for row in driven]))
+    spread = spread_of(np.array([row["tick_ms"] for row in driven]))
     p99, missed = spread["p99"], sum(map(_missed, driven)) / max(len(driven), 1)
     holds = p99 is not None and p99 <= MAX_P99_MS and missed <= MAX_MISSED
     return {"ticks": len(driven), "tick_ms": spread, "missed_percent": 100 * missed, "holds": holds}
@@ -92,7 +92,8 @@ def _missed(row: Row) -> bool:
     return bool(row.get("late") or row["tick_ms"] > 1000 * TICK_S)
 
 
-def _spread(milliseconds: Array) -> dict[str, float | None]:
+def spread_of(milliseconds: Array) -> dict[str, float | None]:
+    """The mean, the median, the 99th percentile and the worst."""
     levels = {"p50": 50, "p99": 99, "max": 100}
     if not len(milliseconds):
         return dict.fromkeys(["mean", *levels])

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from foresight_isaac.cli.output import report, table, working
@@ -24,13 +23,13 @@ def main(args: argparse.Namespace) -> int:
     """Fails if any check does."""
     with working():
         checks = [
-            _check("real-time kernel", _kernel),
-            _check("real-time priority", _priority),
-            _check("franky", lambda: _franky(args.model)),
-            *([_check("robot", lambda: _robot(args.robot))] if args.robot else []),
+            calibration.verdict("real-time kernel", _kernel),
+            calibration.verdict("real-time priority", _priority),
+            calibration.verdict("franky", _franky, args.model),
+            *([calibration.verdict("robot", _robot, args.robot)] if args.robot else []),
             *calibration.checks(args.calibration),
             *tracking.checks(args.calibration),
-            _check("50 Hz", lambda: _rate(args.ticks)),
+            calibration.verdict("50 Hz", _rate, args.ticks),
         ]
     healthy = all(ok for _, ok, _ in checks)
     if args.json:
@@ -39,13 +38,6 @@ def main(args: argparse.Namespace) -> int:
     else:
         table([["ok" if ok else "FAIL", name, detail] for name, ok, detail in checks])
     return int(not healthy)
-
-
-def _check(name: str, probe: Callable[[], str]) -> tuple[str, bool, str]:
-    try:
-        return name, True, probe()
-    except (InputError, OSError) as problem:
-        return name, False, str(problem)
 
 
 def _kernel() -> str:

@@ -46,14 +46,11 @@ def _parser() -> argparse.ArgumentParser:
         add("scenario", help="a built-in name, or a .toml file", **optional)
         add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a key")
 
-    def folder(add: Callable[..., Any]) -> None:
-        add("--calibration", type=Path, default=Path("calibration"), metavar="DIR")
-
     add = command("doctor", "Check this computer, its franky and its cameras.").add_argument
     add("--robot", metavar="HOST", help="also connect to this arm, without moving it")
     add("--model", choices=["panda", "fr3"], default="panda", help="your arm (default: panda)")
     add("--ticks", type=_number(int, 1), default=500, help="to time (default: 500)")
-    folder(add)
+    calibration.add_folder_option(add)
 
     calibration.add_parsers(commands)
     tracking.add_parsers(commands)
@@ -75,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar=("X0", "Y0", "Z0", "X1", "Y1", "Z1"),
         help="the box that the arm stays in, in metres (default: -0.5 -0.7 -0.05 1 0.7 1.2)",
     )
-    folder(add)
+    calibration.add_folder_option(add)
     add("--out", type=Path, metavar="DIR", help="a fresh folder for the log (default: in runs/)")
     add("--video", type=Path, metavar="FILE", help="afterwards, write a .gif or .mp4")
 
@@ -93,4 +90,6 @@ def _parser() -> argparse.ArgumentParser:
     add = command("speed", "Time the loop on the wall clock, against franky-sim.").add_argument
     scenario(add, nargs="?", default="shelf")
     add("--ticks", type=_number(int, 1), default=3000, help="to time (default: 3000)")
+    add("--videos", nargs=2, type=Path, metavar="FILE", help="run both trackers on these meanwhile")
+    calibration.add_folder_option(add)
     return parser
