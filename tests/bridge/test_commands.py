@@ -108,9 +108,9 @@ def test_each_run_gets_a_fresh_folder(tmp_path):
     ("arguments", "words"),
     [
         ("run shelf", "--robot --simulated is required"),
-        (f"run shelf --simulated --robot {LOOPBACK}", "not allowed with"),
-        (f"run shelf --robot {LOOPBACK} --seed 1", "--seed is for --simulated"),
-        (f"run shelf --robot {LOOPBACK} --nobody-will-reach-in", "confirmed at a terminal"),
+        ("run shelf --simulated --robot HOST", "not allowed with"),
+        ("run shelf --robot HOST --seed 1", "--seed is for --simulated"),
+        ("run shelf --robot HOST --nobody-will-reach-in", "confirmed at a terminal"),
         ("run corridor --simulated", "runs shelf scenarios"),
         ("run shelf --simulated --set robot.max_link_speed=0.5", "at most 0.25"),
         ("run shelf --simulated --set robot.rate_hz=100", "runs at 50"),
@@ -122,7 +122,7 @@ def test_each_run_gets_a_fresh_folder(tmp_path):
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(bridge, tmp_path, arguments, words):
-    status, out, error = bridge(*arguments.split())
+    status, out, error = bridge(*arguments.replace("HOST", LOOPBACK).split())
     assert (status, out, error.count("\n")) == (2, "", 1)
     assert words in error
     assert not any(tmp_path.iterdir())
@@ -157,8 +157,11 @@ def test_a_version_mismatch_becomes_the_line_that_installs_the_right_build():
 
 
 def test_a_robot_that_does_not_answer_gets_advice():
-    with pytest.raises(Fault, match="activate FCI"), arm.read_only(LOOPBACK):
-        pass
+    with socket.socket() as deaf:
+        deaf.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        deaf.bind((LOOPBACK, 1337))
+        with pytest.raises(Fault, match="activate FCI"), arm.read_only(LOOPBACK):
+            pass
 
 
 @pytest.mark.parametrize(("model", "other"), [("panda", "fr3"), ("fr3", "panda")])
