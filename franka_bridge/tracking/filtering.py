@@ -9,7 +9,7 @@ from foresight_isaac.core.messages import Hand
 from franka_bridge.tracking.stereo import Measurement, assign
 
 FOREARM_M = 0.33
-"""From the palm to the elbow, taken straight back through the wrist."""
+"""From the palm to the elbow."""
 _ACCELERATION_DENSITY, _FIRST_SPEED = 4.0, 1.0  # m²/s³ and m/s
 _MEMORY_S, _GATE_M, _TOP_SPEED, _TURNING_S = 0.5, 0.08, 2.5, 0.05
 

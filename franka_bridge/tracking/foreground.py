@@ -30,19 +30,17 @@ class _View:
         self._camera, (width, height) = camera, camera.lens.size
         self._scale = _WIDTH / width
         self._shape = round(height * self._scale), _WIDTH
-        pixels, self.sees = locate(camera, cells)
+        self._pixels, self.sees = self._lookup(cells)
         offsets = cells - camera.pose[:3, 3]
         distances = lengths(offsets)
         walls = ranges_to(solids, camera.pose[:3, 3], offsets / distances[:, None])
         self.sees &= walls.min(0, initial=np.inf) > distances
-        columns, rows = (np.where(self.sees[:, None], pixels, 0) * self._scale).astype(int).T
-        self._pixels = np.ravel_multi_index((rows, columns), self._shape, mode="clip")
         self._empty = np.zeros((*self._shape, 3), np.float32)
         self._known = self._open = self.changed = np.zeros(self._shape, bool)
         self._now = self._empty
 
-    def look(self, image: Array, spheres: Array) -> tuple[Array, Array]:
-        """Which cells [N] have changed, and which are plainly empty."""
+    def look(self, image: Array, spheres: Array) -> None:
+        """Find what has changed outside the spheres [S, 4]."""
         halved = cv2.resize(image, None, fx=2 * self._scale, fy=2 * self._scale)
         small = cv2.resize(halved, self._shape[::-1], interpolation=cv2.INTER_AREA)
         self._now, self._open = np.log(small + np.float32(_DARK_LEVEL)), self._outside(spheres)
@@ -54,8 +52,18 @@ class _View:
         hue = np.maximum(np.abs(red - green), np.abs(blue - green))
         differs = judged & ((hue > _HUE) | (np.abs(blue + green + red) > 3 * _BRIGHTNESS))
         self.changed = cv2.morphologyEx(differs.view(np.uint8), cv2.MORPH_OPEN, None).view(bool)
-        changed, clear = (m.ravel()[self._pixels] for m in (self.changed, judged & ~self.changed))
-        return changed & self.sees, clear & self.sees
+
+    def shows(self, points: Array) -> Array:
+        """Whether each point [N, 3] lies on a changed pixel."""
+        pixels, shown = self._lookup(points)
+        return shown & self.changed.ravel()[pixels]
+
+    def cells(self, explained: Array) -> tuple[Array, Array]:
+        """Which cells [N] have changed outside these further spheres, and which are empty."""
+        empty = self._known & self._open & ~self.changed
+        self.changed = self.changed & self._outside(explained)
+        changed, clear = (mask.ravel()[self._pixels] & self.sees for mask in (self.changed, empty))
+        return changed, clear
 
     def learn(self) -> None:
         """Follow slow changes of light, and take in what the arm has uncovered."""
@@ -66,6 +74,12 @@ class _View:
     def start_again(self) -> None:
         """Take the last image as the empty scene."""
         self._empty, self._known = self._now.copy(), self._open
+
+    def _lookup(self, points: Array) -> tuple[Array, Array]:
+        """Each point's index [N] in the flattened small image, and whether it is in the picture."""
+        pixels, shown = locate(self._camera, points)
+        columns, rows = (np.where(shown[:, None], pixels, 0) * self._scale).astype(int).T
+        return np.minimum(rows, self._shape[0] - 1) * _WIDTH + columns, shown
 
     def _outside(self, spheres: Array) -> Array:
         """Pixels that none of the spheres [S, 4] covers."""
@@ -107,13 +121,21 @@ class Foreground:
         """Each camera's small mask of what it last found changed."""
         return [view.changed for view in self._views]
 
-    def unexplained(self, time: float, images: Sequence[Array], spheres: Array, busy: bool) -> bool:
-        """Whether something is there, outside the spheres [S, 4] that are accounted for.
+    def look(self, images: Sequence[Array], known: Array) -> None:
+        """Take in both images, less the spheres [S, 4] round the arm and the object."""
+        for view, image in zip(self._views, images, strict=True):
+            view.look(image, known)
+
+    def in_silhouettes(self, points: Array) -> Array:
+        """Whether each point [N, 3] lies on something new in both of those images."""
+        return self._views[0].shows(points) & self._views[1].shows(points)
+
+    def unexplained(self, time: float, hands: Array, busy: bool) -> bool:
+        """Whether those images show something that the hands' spheres [S, 4] do not cover.
 
         It is true until the scene has been still, and not `busy` with a hand, for `SETTLE_S`.
         """
-        looks = [view.look(image, spheres) for view, image in zip(self._views, images, strict=True)]
-        (changed_a, clear_a), (changed_b, clear_b) = looks
+        (changed_a, clear_a), (changed_b, clear_b) = (view.cells(hands) for view in self._views)
         if not self._settled:
             if self._still_since is None or busy or changed_a.any() or changed_b.any():
                 self._still_since = time

@@ -23,7 +23,7 @@ class Measurement:
 
     Attributes:
         palm: [3] its centre.
-        backward: [3] unit vector from the knuckles to the wrist.
+        backward: [3] unit vector towards the elbow; at first, from the knuckles to the wrist.
         covariance: [3, 3] of the palm.
         cost: Metres by which the two views disagree, or the hand's size is unusual.
     """

@@ -15,6 +15,7 @@ from franka_bridge.calibration.records import Cameras
 from franka_bridge.calibration.webcams import Frame
 from franka_bridge.sight import Sight
 from franka_bridge.tracking.filtering import HandFilter
+from franka_bridge.tracking.forearm import aim_forearm
 from franka_bridge.tracking.foreground import Foreground
 from franka_bridge.tracking.landmarks import Detections, HandDetector
 from franka_bridge.tracking.markers import MarkerWatch
@@ -43,17 +44,17 @@ class Tracker:
         """`known` [S, 4] are spheres round the arm and object. Without them, nothing is clear."""
         pending = self._threads.map(HandDetector.detect, self._detectors, frames)
         faults = list(map(MarkerWatch.fault, self._markers, frames))
+        if known is not None:
+            self.foreground.look([frame.image for frame in frames], known)
         earlier = self.detections
         captured, self.detections = min(frame.time for frame in frames), list(pending)
         aligned = [now.rewound(captured, earlier[k]) for k, now in enumerate(self.detections)]
         measured, lone = match(self._rig, *aligned)
+        measured = [aim_forearm(hand, self.foreground.in_silhouettes) for hand in measured]
         hands = self._filter.update(captured, measured, max(time.monotonic() - captured, 0))
-        unexplained = known is None or self.foreground.unexplained(
-            captured,
-            [frame.image for frame in frames],
-            np.vstack([known, *map(_spheres, hands)]),
-            busy=any(map(self._may_be_inside, range(2), aligned)),
-        )
+        spheres = np.reshape([_spheres(hand) for hand in hands], (-1, 4))
+        busy = any(map(self._may_be_inside, range(2), aligned))
+        unexplained = known is None or self.foreground.unexplained(captured, spheres, busy)
         one_view = any(map(self._may_be_inside, range(2), lone))
         return Sight(captured, hands, one_view, unexplained, "; ".join(filter(None, faults)))
 

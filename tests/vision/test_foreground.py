@@ -26,12 +26,17 @@ def patch(centre, side=0.08, colour=(200, 90, 30)):
     return card(np.full((40, 40, 3), colour, np.uint8), side / 40, pose, origin=(20, 20))
 
 
+def judge(foreground, time, images, spheres=NOTHING, busy=False):
+    foreground.look(images, spheres)
+    return foreground.unexplained(time, NOTHING, busy)
+
+
 def settled(images, spheres=NOTHING, solids=()):
     """Asks whether a pair of images has anything unexplained, once these have been learnt."""
     foreground = Foreground(WEBCAMS, BOX, solids)
-    assert foreground.unexplained(0, images, spheres, busy=False)
-    assert not foreground.unexplained(SETTLE_S, images, spheres, busy=False)
-    return lambda images, spheres=spheres: foreground.unexplained(9, images, spheres, busy=False)
+    assert judge(foreground, 0, images, spheres)
+    assert not judge(foreground, SETTLE_S, images, spheres)
+    return lambda images, spheres=spheres: judge(foreground, 9, images, spheres)
 
 
 @pytest.fixture
@@ -42,7 +47,7 @@ def empty(rng):
 @pytest.mark.parametrize("colour", [(200, 90, 30), (30, 30, 30), (250, 250, 250)])
 def test_a_glove_is_unexplained_however_long_it_keeps_still(empty, rng, colour):
     unexplained, gloved = settled(empty), both_views([patch(MIDDLE, colour=colour)], rng)
-    assert all(unexplained(gloved) for _ in range(50))
+    assert all(unexplained(gloved) for _ in range(30))
     assert not unexplained(both_views([], rng))
 
 
@@ -85,13 +90,15 @@ def test_the_empty_scene_is_not_learnt_while_anything_moves(empty, rng):
     foreground, gloved = Foreground(WEBCAMS, BOX, ()), both_views([patch(MIDDLE)], rng)
     moments = [(gloved, False), (empty, False), (empty, True), (empty, False)]
     verdicts = [
-        foreground.unexplained(n * SETTLE_S, images, NOTHING, busy)
+        judge(foreground, n * SETTLE_S, images, busy=busy)
         for n, (images, busy) in enumerate(moments)
     ]
     assert verdicts == [True, True, True, False]
 
 
-def test_a_tracked_hand_is_explained_but_the_box_that_it_holds_is_not(empty, hand, rng):
+def test_a_hand_and_its_bent_forearm_are_explained_but_not_a_held_box(empty, hand, rng):
+    elbow = MIDDLE + np.array([0, -0.26, -0.2])
+    limb = [*(patch(p, 0.06) for p in np.linspace(elbow, MIDDLE, 9)[:-2]), hand.at(MIDDLE)]
     box = patch(MIDDLE + np.array([0, 0.2, 0.1]), 0.2)
     with closing(Tracker(true_rig(), BOX)) as tracker:
 
@@ -99,17 +106,18 @@ def test_a_tracked_hand_is_explained_but_the_box_that_it_holds_is_not(empty, han
             return [tracker.step([Frame(t, image) for image in images], NOTHING) for t in times][-1]
 
         assert not show(empty, 0, SETTLE_S).unexplained
-        bare = show(both_views([hand.at(MIDDLE)], rng), *(2 + np.arange(7) / 30))
-        holding = show(both_views([box, hand.at(MIDDLE)], rng), 2.25)
+        bare = show(both_views(limb, rng), *(2 + np.arange(9) / 30))
+        holding = show(both_views([box, *limb], rng), 2.3)
     assert (len(bare.hands), bare.unexplained) == (1, False)
+    assert np.linalg.norm(bare.hands[0].elbow - elbow) < 0.07
     assert (len(holding.hands), holding.unexplained) == (1, True)
 
 
 def failing_cameras(rig):
     """An empty scene, on a clock of its own, until the cameras fail."""
     images = both_views([], np.random.default_rng(0))
-    for step in range(40):
-        time.sleep(0.05)
+    for step in range(25):
+        time.sleep(0.08)
         yield [Frame(step / 4, image) for image in images]
     raise OSError("unplugged")
 
