@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from scipy.optimize import approx_fprime, least_squares
 
+from foresight_isaac.cli.output import note
 from foresight_isaac.core.arrays import Array, lengths
 from franka_bridge.calibration import hand_eye
 from franka_bridge.calibration.board import (
@@ -23,7 +24,7 @@ from franka_bridge.calibration.captures import SavedCapture
 from franka_bridge.calibration.optics import project, triangulate
 from franka_bridge.calibration.outcome import Outcome, millimetres
 from franka_bridge.calibration.pictures import corner_errors, residual_bars, stacked
-from franka_bridge.calibration.poses import from_vector, hand_pose, to_vector, transform
+from franka_bridge.calibration.poses import from_vector, hand_pose, is_rigid, to_vector, transform
 from franka_bridge.calibration.records import Cameras, Lens, Marker, PlacedCamera, as_matrix
 from franka_bridge.calibration.webcams import check_size
 
@@ -40,7 +41,8 @@ class _Adjustment:
         self._hands, self._corners = hands, corners
         self._sizes = [(image.shape[1], image.shape[0]) for image in images]
 
-    def guess(self) -> Array:
+    def guess(self) -> Array | None:
+        """A start from the closed-form hand-eye solution, if that exists."""
         cameras, to_base = [], np.linalg.inv(self._hands)
         for corners, size in zip(self._corners, self._sizes, strict=True):
             points, pixels = ([c[k].astype(np.float32) for c in corners] for k in (1, 2))
@@ -48,7 +50,8 @@ class _Adjustment:
             focal = float(np.clip(focal, 0.4 * size[0], 2 * size[0]))
             lens = Lens(size=size, focal=(focal, focal), centre=(size[0] / 2, size[1] / 2))
             boards = np.array([board_pose(view, lens) for view in corners])
-            pose = hand_eye.solve(to_base, boards)
+            if not is_rigid(pose := hand_eye.solve(to_base, boards)):
+                return None
             cameras += [*to_vector(np.linalg.inv(pose)), *lens.focal, *lens.centre, 0, 0]
         return np.array([*to_vector(to_base[0] @ pose @ boards[0]), 1, *cameras])
 
@@ -91,7 +94,9 @@ def calibrate_cameras(saved: SavedCapture) -> Outcome:
     if problems := hand_eye.too_alike(hands, FEWEST_VIEWS):
         return Outcome([f"of the views in which both webcams see the board, {problems[0]}"])
     model = _Adjustment(hands, corners, images)
-    fit = least_squares(model.residuals, model.guess(), loss="soft_l1", x_scale="jac", max_nfev=80)
+    if (guess := model.guess()) is None:
+        return Outcome(["the board's poses do not follow the arm's; clamp it in the gripper"])
+    fit = least_squares(model.residuals, guess, loss="soft_l1", x_scale="jac", max_nfev=80)
     placed = []
     for index, device in enumerate(capture.devices):
         pose, lens = model.camera(fit.x, index)
@@ -160,7 +165,8 @@ def _observe(
             seen.append(find_markers(image))
         try:
             first, second = map(saved.capture.board.find, images)
-        except NoBoardError:
+        except NoBoardError as error:
+            note(f"View {number} is left out: {error}.")
             continue
         if np.isin(first.ids, second.ids).any():
             numbers.append(number)
@@ -179,7 +185,7 @@ def _miss(
 
 def _uncertainty(model: _Adjustment, x: Array, jacobian: Array, probes: Array) -> float:
     """The largest standard error, in metres across a line of sight, at probes [N, 3]."""
-    scales = np.linalg.norm(jacobian, axis=0)
+    scales = np.maximum(np.linalg.norm(jacobian, axis=0), 1e-12)
     spread = np.linalg.pinv(jacobian / scales, rcond=1e-12) / scales[:, None]
     spread *= max(float(np.std(model.residuals(x))), 0.3)
     worst = 0.0

@@ -12,7 +12,14 @@ from franka_bridge.calibration.board import NoBoardError, board_pose
 from franka_bridge.calibration.captures import SavedCapture
 from franka_bridge.calibration.outcome import Outcome, millimetres
 from franka_bridge.calibration.pictures import residual_bars
-from franka_bridge.calibration.poses import from_vector, hand_pose, rigid, transform, turn_spread
+from franka_bridge.calibration.poses import (
+    from_vector,
+    hand_pose,
+    is_rigid,
+    rigid,
+    transform,
+    turn_spread,
+)
 from franka_bridge.calibration.records import HandEye, as_matrix, read_table
 from franka_bridge.calibration.webcams import check_size
 
@@ -84,13 +91,13 @@ def calibrate_hand_eye(pairs: PosePairs, robot_id: str, serial: str, simulated: 
         return Outcome(problems)
     hand_from_camera = solve(pairs.hands, pairs.boards)
     uncertainty = _uncertainty(pairs)
-    if not np.isfinite([*hand_from_camera.ravel(), uncertainty]).all():
+    if not (is_rigid(hand_from_camera) and np.isfinite(uncertainty)):
         return Outcome(["the views fix no transform; take more, tilted to every side"])
     origins = (pairs.hands @ hand_from_camera @ pairs.boards)[:, :3, 3]
     misses = lengths(origins - origins.mean(0))
     scatter = float(np.sqrt(np.mean(misses**2)))
     scale, scale_deviation = _board_scale(pairs, hand_from_camera)
-    if abs(scale - 1) > max(MAX_SCALE_ERROR, 3 * scale_deviation):
+    if abs(scale - 1) > max(MAX_SCALE_ERROR, 3 * scale_deviation) and scale > 0:
         problems.append(
             f"the board seems {100 * scale:.1f}% of its stated size; "
             "measure it, and give --square-mm"

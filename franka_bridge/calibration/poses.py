@@ -17,6 +17,14 @@ def rigid(rotation: Array, translation: Array) -> Array:
     return np.vstack([np.column_stack([rotation, np.ravel(translation)]), [0, 0, 0, 1]])
 
 
+def is_rigid(pose: Array) -> bool:
+    """Whether it only turns and shifts. A solver given nonsense may return a mirror, or NaN."""
+    rotation = pose[:3, :3]
+    whole = np.isfinite(pose).all() and np.allclose(pose[3], [0, 0, 0, 1])
+    orthogonal = whole and np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-4)
+    return bool(orthogonal and np.linalg.det(rotation) > 0)
+
+
 def from_vector(vector: Array) -> Array:
     """From [6]: a rotation vector, then a translation."""
     return rigid(Rotation.from_rotvec(vector[:3]).as_matrix(), vector[3:])

@@ -55,7 +55,8 @@ class WristCamera:
                 profile.get_device().as_playback().set_real_time(False)
             colour, depth = map(profile.get_stream, (rs.stream.color, rs.stream.depth))
         except RuntimeError as error:
-            raise InputError(f"RealSense {source}: {' '.join(str(error).split())}") from None
+            reason = error if self._live else "not a readable recording with depth and colour"
+            raise InputError(f"RealSense {source}: {reason}") from None
         self.colour_lens, self.depth_lens = _lens(colour), _lens(depth)
         offset = depth.get_extrinsics_to(colour)
         self.camera_from_depth = rigid(np.reshape(offset.rotation, (3, 3)).T, offset.translation)

@@ -16,6 +16,7 @@ from foresight_isaac.core.files import atomic, read_text
 from foresight_isaac.core.settings import Gap, SettingError, Settings, Vector3, Within
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.scenario.loading import naming
+from franka_bridge.calibration.poses import is_rigid
 
 FORMAT_VERSION = 1
 
@@ -33,9 +34,7 @@ def as_matrix(pose: Array) -> Any:
 
 def check_rigid(key: str, matrix: Matrix) -> None:
     """Refuse anything but a rotation and a translation, written row by row."""
-    rotation = np.array(matrix)[:3, :3]
-    turns = np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-4) and np.linalg.det(rotation) > 0
-    if not turns or not np.allclose(matrix[3], [0, 0, 0, 1]):
+    if not is_rigid(np.array(matrix)):
         raise SettingError(key, "expected the rows of a rigid transform, ending in [0, 0, 0, 1]")
 
 

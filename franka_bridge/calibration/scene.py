@@ -164,7 +164,7 @@ def _contradictions(
 ) -> list[str]:
     """Where a scene that fits well still differs from what was declared."""
     problems = [
-        f"the camera sees through part of {solid.name!r}; is it smaller than declared, or shiny?"
+        f"the camera sees through part of {solid.name!r}, so it is smaller than declared or shiny"
         for solid in solids[1 + len(scenario.boards) :]
         if _is_seen_through(solid, cloud)
     ]

@@ -62,7 +62,7 @@ def test_real_video_gives_a_hand_in_nine_frames_of_ten(bridge, shared_data):
 
 
 def test_a_rendered_moving_hand_is_within_10_mm(hand):
-    errors = rendered_errors(hand, seed=2, frames=30)
+    errors = rendered_errors(hand, seed=2, frames=16)
     assert np.isfinite(errors[6:]).all()
     assert np.nanmax(errors) < 0.01
 

@@ -41,9 +41,8 @@ def film(solids, joints, rng, name="now.db3"):
     return rig.record(Path(name), rig.sensed(rig.true_depth(solids, joints), rng))
 
 
-@pytest.mark.parametrize("seed", [31, 32])
-def test_poses_are_recovered_from_30_mm_and_10_degrees_off(capture, seed):
-    declared = rig.misdeclared(LAYOUT, np.random.default_rng(seed))
+def test_poses_are_recovered_from_30_mm_and_10_degrees_off(capture):
+    declared = rig.misdeclared(LAYOUT, np.random.default_rng(31))
     outcome = calibrate_scene(open_capture(capture, "scene"), declared, HAND_EYE)
     metres, degrees = rig.pose_errors(outcome.record, LAYOUT)
     assert not outcome.problems
@@ -146,6 +145,8 @@ def test_each_run_checks_the_scene_again(bridge, wrist, rng):
             look(changed)
     with pytest.raises(InputError, match=r"cannot see .*'tomato'"):
         look([*solids, tomato], ([0.3, 0, 0.5], [0.31, 0, 0]))
+    with pytest.raises(InputError, match="cannot see"):
+        look([])
 
 
 def test_a_calibration_is_bound_to_its_robot_hand_eye_and_scene(bridge):

@@ -73,6 +73,11 @@ def test_a_slipped_board_and_a_missing_marker_are_refused(shots, tmp_path):
     assert "webcam right does not see a fixed marker" in found
 
 
+def test_images_saved_against_the_wrong_joints_are_refused(shots, tmp_path):
+    joints, images = zip(*shots, strict=True)
+    assert "clamp it" in problems(tmp_path, zip(np.roll(joints, 1, axis=0), images, strict=True))
+
+
 def test_webcams_side_by_side_and_a_bump_during_the_capture_are_refused(tmp_path, rng):
     pair = WEBCAMS[0], rig.webcam("right", [-0.4, 0.4, 0.7], 950, (0, 0, 0, 0, 0))
     before = rig.webcam_shots(rng, 11, cameras=pair)
