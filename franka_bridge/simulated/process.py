@@ -86,8 +86,7 @@ def _serve(layout: ShelfLayout, pipe: Connection, clock: Any, lockstep: bool) ->
             hand.process_commands()
             plant.step()
             clock.value = plant.time
-            if not arm.silent:
-                arm.send_state()
+            arm.send_state()
             hand.send_state()
             if not lockstep:
                 due = max(due + STEP_S, time.monotonic() - 5 * STEP_S)

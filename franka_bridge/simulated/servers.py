@@ -48,10 +48,15 @@ class ArmServer(FrankaRobotServer):
         self.streaming = self.silent = False
         self.error, self._unanswered = "", 0
 
+    def send_state(self) -> None:
+        """It also waits for the answer, since this computer may not be real-time."""
+        if self.udp_connected and not self.silent:
+            super().send_state()
+            if self.streaming:
+                select.select([self._udp, self._tcp_socket], [], [], _REPLY_TIMEOUT_S)
+
     def receive(self) -> None:
-        """Take this step's commands. It waits for one, as this computer may not be real-time."""
-        if self.streaming and self.udp_connected and not self.silent:
-            select.select([self._udp, self._tcp_socket], [], [], _REPLY_TIMEOUT_S)
+        """Take this step's commands."""
         self._unanswered += 1
         self.process_commands()
         self.streaming &= self.current_motion_id > 0
