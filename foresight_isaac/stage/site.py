@@ -52,9 +52,15 @@ def open_site(location: str) -> Usd.Stage:
         stage = Usd.Stage.Open(location)
     except Tf.ErrorException:
         raise SettingError("stage", f"{location}: cannot be opened as USD") from None
-    if errors := stage.GetCompositionErrors():
-        first = " ".join(str(errors[0]).split())
-        raise SettingError("stage", f"a part is missing, so obstacles may be too: {first}")
+    # Isaac Sim 5.1's USD has no `GetCompositionErrors`.
+    for root in (stage.GetPseudoRoot(), *stage.GetPrototypes()):
+        for index in (prim.GetPrimIndex() for prim in Usd.PrimRange.AllPrims(root)):
+            nodes = [index.rootNode] if index.IsValid() else []
+            for error in index.localErrors + [e for n in nodes for e in n.layerStack.localErrors]:
+                problem = " ".join(str(error).split())
+                raise SettingError(
+                    "stage", f"a part is missing, so obstacles may be too: {problem}"
+                )
     return stage
 
 

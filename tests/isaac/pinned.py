@@ -39,8 +39,9 @@ def test_the_arm_does_its_task_without_a_learned_prior(kit):
     from foresight_isaac.scenario.loading import load_scenario
     from foresight_isaac.sim.headless import run_episode
 
-    controller = PickAndPlace(load_scenario("shelf").settings, prior=None)
-    assert run_episode("shelf", controller, sim="isaac").result.outcome == "success"
+    scenario = load_scenario("shelf", {"planner_timeout_s": 3600})  # Its first step compiles.
+    result = run_episode(scenario, PickAndPlace(scenario.settings, prior=None), sim="isaac").result
+    assert result.outcome == "success", result.message
 
 
 def test_the_arm_plays_in_the_window(user):

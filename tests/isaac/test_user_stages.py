@@ -132,6 +132,8 @@ def test_the_stage_key_runs_headless(cli, up, unit):
         ("stage=absent.usda", "absent.usda: no such file"),
         ("stage=trip.toml", "cannot be opened as USD"),
         ("stage=broken.usda", "a part is missing"),
+        ("stage=layered.usda", "a part is missing"),
+        ("stage=instanced.usda", "a part is missing"),
         ("stage=bare.usda", "has no colliders"),
         ("site.ignore=['/World/absent']", "the stage has no prim '/World/absent'"),
         ("robot.goal=[2, 6]", "robot.goal: [2.0, 6.0] is inside an obstacle"),
@@ -145,6 +147,13 @@ def test_bad_stages_are_refused_in_one_line(cli, override, message):
     stages.add_cart(stages.warehouse("site.usda"), (4, 4, 0.1))
     stages.empty("bare.usda").Save()
     Path("broken.usda").write_text('#usda 1.0\ndef "Rack" (payload = @absent.usda@) {}\n')
+    Path("layered.usda").write_text("#usda 1.0\n(subLayers = [@absent.usda@, @site.usda@])\n")
+    Path("instanced.usda").write_text(
+        '#usda 1.0\ndef "Aisle" (instanceable = true; references = @aisle.usda@</Aisle>) {}\n'
+    )
+    Path("aisle.usda").write_text(
+        '#usda 1.0\ndef "Aisle" {\ndef "Rack" (references = @absent.usda@) {}\n}\n'
+    )
     Path("trip.toml").write_text(TRIP)
     status, out, error = cli("run", "trip.toml", "--planner", "cv", "--set", override)
     assert (status, out) == (2, "")
