@@ -27,14 +27,14 @@ def main(args: argparse.Namespace) -> int:
     torch.manual_seed(job.seed)
     began = time.perf_counter()
     network, scores = importlib.import_module(TRAINERS[args.model]).train(job)
+    minutes = round((time.perf_counter() - began) / 60, 1)
     provenance = {
         "command": _command(args),
-        "minutes": round((time.perf_counter() - began) / 60, 1),
         "threads": torch.get_num_threads(),
         "held_out": scores,
     }
     network.save(args.out, args.model, provenance)
-    report({"weights": str(args.out)} | provenance, as_json=args.json)
+    report({"weights": str(args.out), "minutes": minutes} | provenance, as_json=args.json)
     return 0
 
 
