@@ -46,8 +46,8 @@ class Gripper:
 
     @property
     def holding(self) -> bool:
-        """Whether the object is between the fingers."""
-        return self._grasped and abs(self.width - self._diameter) < _TOLERANCE_M
+        """Whether the object is between the fingers, even if it is squashed."""
+        return self._grasped and self.width >= self._diameter / 2
 
     def is_at(self, closed: bool) -> bool:
         """Whether the fingers have finished closing, or opening."""
@@ -114,8 +114,8 @@ class Gripper:
         # A grasp that misses may return false, raise, or even return true.
         succeeded = future.exception() is None and future.result()
         if closed and not halted:
-            self._grasped = succeeded and abs(self.width - self._diameter) < _TOLERANCE_M
-            self._done, self._misses = True, 0 if self._grasped else self._misses + 1
+            self._grasped = abs(self.width - self._diameter) < _TOLERANCE_M
+            self._done, self._misses = True, 0 if succeeded and self._grasped else self._misses + 1
         elif not closed and succeeded:
             self._done = False
         elif not closed:

@@ -72,6 +72,7 @@ class Loop:
         self._hands: tuple[Hand, ...] = ()
         self._object, self._held_back = layout.target, True
         self._sent: Array | None = None
+        self._checked_at = self._stall = 0.0
         self.limiter.permit(self.state.joints, _STILL, np.full(7, 0.1), np.inf)  # Compiles it.
         self.began = self._due = rig.clock.now()
 
@@ -92,7 +93,7 @@ class Loop:
         """Drive from the next tick on."""
         if self.fault is not None:
             raise self.fault
-        self.driving, self._held_back, self._sent = True, True, None
+        self.driving, self._held_back, self._sent, self._stall = True, True, None, 0.0
         self._due = max(self._due, self.rig.clock.now())
 
     def halt(self) -> None:
@@ -125,6 +126,9 @@ class Loop:
             self._record(row, began)
         except Fault as fault:
             self._trip(fault, row)
+        # A stall after the check for lateness, in sending or logging, counts against the next tick.
+        stall = clock.now() - self._checked_at
+        self._stall = stall if stall > TICK_S else 0.0
         self._due = max(self._due + TICK_S, clock.now())
         return found
 
@@ -180,7 +184,10 @@ class Loop:
         reason = doubt or ("a hand was lost" if self.memory.lost else "a hand is near")
         self.waiting = reason if room <= 0 else ""
         row["late"] = True  # It stays so if lateness is the fault.
-        row["late"] = late = self._monitor.is_late(self.rig.clock.now() - self._due, state)
+        self._checked_at = self.rig.clock.now()
+        row["late"] = late = self._monitor.is_late(
+            self._checked_at - self._due + self._stall, state
+        )
         # After a late tick the arm is braking by itself, so the next ramp starts from its speed.
         self._sent = None if late else permit.velocity
         row["command"] = _STILL if late else permit.velocity

@@ -1,7 +1,7 @@
 """A run as the operator sees it: preview, confirmation, motion, and what to do after a fault."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from franka_bridge.supervisor.monitor import is_resting
 HAND_CHECK_S = 60.0
 """Both cameras must have seen a hand this recently when a motion is confirmed."""
 _UNMOVED_RAD, _SETTLING_S, _SETTLING_TIMEOUT_S = 0.01, 0.2, 2.0
+_DISTURBING = ("force", "controller")
+"""Faults after which the arm has probably hit something, or dropped the object."""
 
 
 class Ending(NamedTuple):
@@ -45,10 +47,11 @@ class Session:
     signals: Signals
     console: Console | None
     preview: Callable[[dict[str, Array]], str] | None
+    _disturbed: bool = field(default=False, init=False)
 
     def run(self) -> Ending:
         """Do the task. Unless it succeeds, the ending is the last thing that stopped it."""
-        ending, homing = Ending("aborted", "the operator did not start the task"), False
+        ending, homing = Ending("aborted", "the operator quit"), False
         try:
             while True:
                 latest = self._attempt(homing)
@@ -76,12 +79,14 @@ class Session:
             for phase, path in self.planner.paths.items():
                 if not loop.limiter.stays_in_box(path):
                     return Ending("unreachable", f"the {phase} leaves the box; see --workspace")
-            if self.preview is None:
-                return self._drive()
-            say(self.preview(self.planner.paths))
-            if self._confirm() and np.abs(loop.state.joints - joints).max() < _UNMOVED_RAD:
-                return self._drive()
-            say("The arm has been moved, or the cameras' check is too old. Once more:")
+            if self.preview is not None:
+                say(self.preview(self.planner.paths))
+                if not self._confirm() or np.abs(loop.state.joints - joints).max() >= _UNMOVED_RAD:
+                    say("The arm has been moved, or the cameras' check is too old. Once more:")
+                    continue
+            if (ending := self._drive()) is not None:
+                return ending
+            say("The arm needs a new plan.")
 
     def _confirm(self) -> bool:
         """False if the cameras' check has lapsed by the time that the operator agrees."""
@@ -90,29 +95,48 @@ class Session:
             since = self.loop.rig.clock.now() - self.loop.memory.both_saw_at
             return self.loop.rig.vision is None or since < HAND_CHECK_S
 
+        def view_is_known() -> bool:
+            vision = self.loop.rig.vision
+            return vision is None or (
+                (sight := vision.latest()) is not None and not sight.unexplained
+            )
+
+        # The cameras learn the empty scene first, and would take whoever stood in it for scenery.
+        if not view_is_known():
+            self._ask("Stand clear of both cameras' view. (q quits)", (), until=view_is_known)
         if not hand_was_seen():
             self._ask("Show a bare hand to both cameras. (q quits)", (), until=hand_was_seen)
             say("Both cameras see it. Take it out of the workspace.")
         self._ask("Hold the enabling device or the stop button. Type `go` to move, or q:", ("go",))
         return hand_was_seen()
 
-    def _drive(self) -> Ending:
-        loop, console, told = self.loop, self.console, ""
+    def _drive(self) -> Ending | None:
+        """None if the controller has dropped the paths that the operator confirmed."""
+        loop, console, told = self.loop, self.console, ("", False)
         deadline = loop.time + loop.layout.scenario.timeout_s
         loop.start()
         while loop.driving:
             loop.tick()
-            if loop.waiting and loop.waiting != told:
-                if console is not None and loop.memory.lost:
-                    console.ask(f"Waiting: {loop.waiting}. Show it again, or type c if it is gone:")
+            asking = bool(loop.waiting) and loop.memory.lost
+            if loop.waiting and (loop.waiting, asking) != told:
+                if console is not None and asking:
+                    console.ask("Waiting: a hand was lost. Show it, type c if it is gone, or q:")
                 else:
                     say(f"Waiting: {loop.waiting}.")
-            told = loop.waiting
-            if told and loop.memory.lost and console is not None and console.answer() == "c":
+            told = loop.waiting, asking
+            answer = console.answer() if asking and console is not None else None
+            if answer == "c":
                 loop.memory.forget_lost()
+            elif answer == "q":
+                loop.halt()
+                self._settle()
+                raise _Quit
             if loop.driving and loop.time > deadline:
                 loop.halt()
                 return Ending("timeout", "the scenario's timeout_s has passed")
+            if loop.driving and self.preview is not None and not self.planner.paths:
+                loop.halt()
+                return None
         if loop.fault is not None:
             return Ending("aborted" if loop.fault.kind == "signal" else "fault", str(loop.fault))
         if loop.command.status == "unreachable":
@@ -121,12 +145,17 @@ class Session:
 
     def _choose_next(self) -> bool:
         """Returns whether the arm is to go home, rather than on with the task."""
+        fault = self.loop.fault
+        self._disturbed |= fault is not None and fault.kind in _DISTURBING
         while self.loop.fault is not None:
             self._ask("Type c to clear the fault, which moves nothing, or q to quit:", ("c",))
             try:
                 self.loop.clear()
             except Fault as cause:
                 say(f"It cannot be cleared: {cause}.")
+        if self._disturbed:
+            say("Things may have moved, and only a new run checks the scene again.")
+            return self._ask("Type h to go home, or q to quit:", ("h",)) == "h"
         return self._ask("Type r to resume, h to go home, or q to quit:", ("r", "h")) == "h"
 
     def _ask(

@@ -128,3 +128,9 @@ def test_a_bare_table_is_nothing_like_the_priors_shelves_and_still_works(place):
     }
     keys |= FEW_ROLLOUTS | {"place": {"position": [*place, 0.025]}}
     assert run_episode("shelf", None, 0, keys).result.outcome == "success"
+
+
+def test_a_real_calibrations_margin_still_leaves_a_grasp():
+    result = run_episode("shelf", None, 0, FEW_ROLLOUTS | {"guard.margin": 0.009}).result
+    assert result.outcome == "success"
+    assert result.min_clearance_m > 0.009

@@ -11,7 +11,7 @@ from franka_bridge.sight import Sight
 from franka_bridge.supervisor.limits import LINK_SPEED, Limiter
 
 CAMERA_AGE_S, FROZEN_S = 0.15, 0.03
-MAX_LATE_TICKS = 3
+MAX_LATE_TICKS, _CLOCK_SLACK_S = 3, 0.01
 FORCE_N, TORQUE_NM = 15.0, 8.0
 """External loads that are a fault, on top of the object's weight."""
 OVERSPEED = 1.3 * LINK_SPEED
@@ -31,6 +31,8 @@ def check_sight(now: float, sight: Sight | None, alive: bool) -> None:
         raise Fault("tracker", "a hand tracker has died")
     if sight is None or not now - sight.captured <= CAMERA_AGE_S:
         raise Fault("camera", f"the newest images are over {1000 * CAMERA_AGE_S:g} ms old")
+    if sight.captured > now + _CLOCK_SLACK_S:
+        raise Fault("camera", "the images are stamped in the future, so their age is unknown")
     if sight.fault:
         raise Fault("camera", sight.fault)
 

@@ -158,6 +158,50 @@ def test_the_operator_clears_a_lost_hand_and_sigterm_asks_nothing(run, rig):
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
+def test_the_scene_is_learnt_empty_before_a_hand_is_asked_for(run, rig):
+    rig.vision.shown = {"unexplained": True}
+    step_back = "Stand clear", lambda: setattr(rig.vision, "shown", {})
+    assert run(step_back, showing(rig), ("`go`", "q"))[0]["outcome"] == "aborted"
+
+
+def test_a_new_plan_is_confirmed_again(run, rig, controller):
+    def drop_the_plan():
+        controller.planner._transits = {}
+
+    when(rig, lambda: np.abs(rig.arm.speeds).max() > 0.2, drop_the_plan)
+    _, trace = run(showing(rig), ("`go`", "go"), ("`go`", "q"))
+    assert trace["driving"].any()
+    assert not trace["speeds"][-1].any()
+
+
+def test_a_stall_in_sending_is_a_late_fault(run, rig, monkeypatch):
+    send = rig.arm.send
+
+    def stalling(velocity):
+        send(velocity)
+        if np.abs(rig.arm.speeds).max() > 0.2:
+            rig.clock.sleep_until(rig.clock.now() + 0.07)
+
+    monkeypatch.setattr(rig.arm, "send", stalling)
+    result, _ = run(showing(rig), ("`go`", "go"), ("clear", "q"))
+    assert [fault["kind"] for fault in result["faults"]] == ["late"]
+
+
+def test_a_squashed_object_is_still_carried_home(run, rig, layout):
+    def carrying():
+        return rig.gripper.holding and panda.tool_point(rig.arm.joints)[0] < 0.62
+
+    def squash():
+        rig.gripper._device.width = 0.041
+        eventually(lambda: rig.gripper.width == 0.041)
+        signal.raise_signal(signal.SIGINT)
+
+    when(rig, carrying, squash)
+    steps = ("clear", "c"), ("resume", "h"), ("`go`", "go"), ("resume", "q")
+    _, trace = run(showing(rig), ("`go`", "go"), *steps)
+    np.testing.assert_allclose(trace["robot"][-1], [*layout.start, 0.041], atol=0.01)
+
+
 def test_declaring_that_nobody_reaches_in_skips_only_the_hand_check(run):
     assert run(("`go`", "q"), tracked=False)[0]["outcome"] == "aborted"
 

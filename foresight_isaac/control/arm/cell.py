@@ -19,15 +19,17 @@ JOINT_MARGIN = 0.02
 """Radians kept from the joint limits."""
 
 
-def ball(centre: Array, radius: float) -> Solid:
-    """The object as an obstacle."""
-    x, y, z = centre
+def ball(centre: Array, radius: float, margin: float = GUARD_MARGIN) -> Solid:
+    """The object as an obstacle. Only the default margin applies, or no hand would fit round it."""
+    (x, y, z), radius = centre, max(radius - max(margin - GUARD_MARGIN, 0), 0.001)
     return Solid(name="object", shape="sphere", size=(2 * radius,) * 3, position=(x, y, z))
 
 
-def empty_handed(robot: ArmCfg, seen: ArmObservation, centre: Array) -> CollisionModel:
+def empty_handed(
+    robot: ArmCfg, seen: ArmObservation, centre: Array, margin: float
+) -> CollisionModel:
     """The open hand, with the object lying at `centre`."""
-    solids = pack_solids([*seen.obstacles, ball(centre, seen.target_radius)])
+    solids = pack_solids([*seen.obstacles, ball(centre, seen.target_radius, margin)])
     return CollisionModel(panda_body(robot.mounts), solids, panda.joint_range(robot.model))
 
 
@@ -82,7 +84,7 @@ class Cell:
             self._held = None
         scene = (observation.obstacles, self._held is None, radius, *self.centre)
         if scene != self._scene:
-            lying = [ball(self.centre, radius)] if self._held is None else []
+            lying = [ball(self.centre, radius, self.margin)] if self._held is None else []
             self._scene, self._solids = scene, pack_solids([*observation.obstacles, *lying])
         body = panda_body(self._mounts, round(observation.gripper_width, 3), self._held)
         self.model = CollisionModel(body, self._solids, self._limits)

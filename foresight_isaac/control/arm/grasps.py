@@ -14,7 +14,6 @@ _YAWS, _PITCHES = (0, 12, -12, 25, -25, 40, -40, 60, -60), (0, 12, 22, 30, 38, 4
 _GRID = np.radians(list(itertools.product(_YAWS, _PITCHES, (0, 20, -20, 75, -75))))
 """Yaw from the object's bearing, pitch below the horizontal, and roll of the hand."""
 _STEPS = np.linspace(0, 1, 8)[:, None]
-LIFT = 0.015 * _STEPS * [0, 0, 1]
 _STANDOFF, _ROOMY = 0.05, 0.025
 _ROUNDS, _PARENTS, _CHILDREN = 6, 12, 16
 
@@ -31,6 +30,11 @@ class Grasp(NamedTuple):
     lift: Array
 
 
+def rising(margin: float) -> Array:
+    """Offsets [8, 3] that lift the ball a centimetre more than `margin` off its support."""
+    return (margin + 0.01) * _STEPS * [0, 0, 1]
+
+
 def find_grasps(
     centre: Array, empty: CollisionModel, loaded: CollisionModel, near: Array, margin: float
 ) -> list[Grasp]:
@@ -44,7 +48,7 @@ def find_grasps(
     seeds[:, 4] += _GRID[:, 0]
     seeds[:, 5] += 0.7 * (np.pi / 2 - _GRID[:, 1])
     for _ in range(_ROUNDS):
-        moves, tightest = _try(centre, angles, seeds, empty, loaded)
+        moves, tightest = _try(centre, angles, seeds, empty, loaded, rising(margin))
         best = np.argsort(-tightest)[:_PARENTS]
         best = best[np.isfinite(tightest[best])]
         if not len(best) or tightest[best[0]] >= margin:
@@ -72,6 +76,7 @@ def _try(
     seeds: Array,
     empty: CollisionModel,
     loaded: CollisionModel,
+    lift: Array,
 ) -> tuple[Array, Array]:
     """The two moves [N, 2, 8, 7] for each orientation, and their least clearance [N]."""
     rotations = _rotations(*angles.T)
@@ -83,7 +88,7 @@ def _try(
     tightest[rows] = empty.clearances(moves[rows, 0, 0], _ROOMY).min(1)
 
     rows = np.flatnonzero(tightest >= 0)
-    for side, way in enumerate((-_STANDOFF * _STEPS * forward[rows], LIFT)):
+    for side, way in enumerate((-_STANDOFF * _STEPS * forward[rows], lift)):
         moves[rows, side] = solve_ik(
             moves[rows, 0, 0], tool[rows] + way, rotations[rows], empty.limits
         )
@@ -93,7 +98,7 @@ def _try(
         model.clearances(moves[rows, side].reshape(-1, 7), _ROOMY).reshape(-1, len(_STEPS), 3)
         for side, model in enumerate((empty, loaded))
     )
-    lifting[..., 2] += LIFT[::-1, 2]  # The ball starts on its support, and may still be rising.
+    lifting[..., 2] += lift[::-1, 2]  # The ball starts on its support, and may still be rising.
     tightest[rows] = np.minimum(backing, lifting).min((1, 2))
     return moves, tightest
 

@@ -106,7 +106,9 @@ class PickAndPlace:
 
     def _restart(self, seen: ArmObservation) -> None:
         """Tell from the fingers how far the task has come."""
-        holding = holds(seen)
+        # An object that was being carried is kept, even if it has since been squashed.
+        squashed = seen.target_radius <= seen.gripper_width < 2 * seen.target_radius
+        holding = holds(seen) or (self._grip and squashed and self._phase is not Phase.CLOSE)
         self._placed = self._placed and not holding
         if self._destination is not None:
             phase = Phase.MOVE

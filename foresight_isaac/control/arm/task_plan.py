@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from foresight_isaac.control.arm.cell import carrying, empty_handed
-from foresight_isaac.control.arm.grasps import LIFT, Grasp, find_grasps
+from foresight_isaac.control.arm.grasps import Grasp, find_grasps, rising
 from foresight_isaac.control.arm.paths import FreeSpace, plan_path, smooth
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation
@@ -85,7 +85,9 @@ class TaskPlanner:
 
     def whole_task(self, seen: ArmObservation, centre: Array) -> tuple[Transit, Transit, Transit]:
         """The approach, the carry and the retreat."""
-        problem = Unreachable("no collision-free way to grasp the object")
+        problem = Unreachable(
+            f"no way to grasp the object with {1000 * self.margin:.0f} mm to spare"
+        )
         for approach, grasp in itertools.islice(self.pick(seen, centre), 2):
             try:
                 return approach, *self.place(seen, grasp.lift)
@@ -99,7 +101,7 @@ class TaskPlanner:
         if model.clearances(here, 1.0)[0, PAYLOAD] >= self.margin + _TRANSIT_GAP:
             return here
         rotation = panda.link_frames(seen.position)[None, panda.HAND, :, :3].copy()
-        tool = panda.tool_point(seen.position) + LIFT[None, 1:]
+        tool = panda.tool_point(seen.position) + rising(margin)[None, 1:]
         lift = np.vstack([here, solve_ik(here, tool, rotation, model.limits)[0]])
         free = np.isfinite(lift).all() and FreeSpace.between(model, here, margin).admits(lift)
         return lift if free else here
@@ -118,7 +120,7 @@ class TaskPlanner:
     def models(self, seen: ArmObservation, centre: Array) -> tuple[CollisionModel, CollisionModel]:
         """With the object lying at `centre`, and with it in the hand."""
         return (
-            empty_handed(self.robot, seen, centre),
+            empty_handed(self.robot, seen, centre, self.margin),
             carrying(self.robot, seen.obstacles, seen.target_radius),
         )
 
