@@ -66,7 +66,11 @@ def _remove_physics(stage: Usd.Stage) -> None:
         for prim in list(Usd.PrimRange(root)):
             for schema in ("RigidBody", "Articulation"):
                 prim.RemoveAppliedSchema(f"Physx{schema}API")
-            for api in (UsdPhysics.RigidBodyAPI, UsdPhysics.ArticulationRootAPI):
+            for api in (
+                UsdPhysics.RigidBodyAPI,
+                UsdPhysics.MassAPI,
+                UsdPhysics.ArticulationRootAPI,
+            ):
                 prim.RemoveAPI(api)
             if prim.IsA(UsdPhysics.Joint):
                 prim.SetActive(False)
