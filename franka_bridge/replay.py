@@ -1,5 +1,6 @@
 """A logged run as a video, even one that crashed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,11 @@ def write_replay(folder: Path, video: Path) -> float:
     if first is None:
         raise InputError(f"{folder}: the arm never moved in this run")
     rows, ending, contacts = rows[first:], Ending("error"), []
+    counted = None
     if (folder / "result.json").exists():
         saved = load_run(folder)[0]
         ending, contacts = Ending(saved["outcome"]), saved["contact_log"]
+        counted = saved["contacts"]
     trace, began = to_trace(rows), rows[0]["t"]
     trace["t"] -= began
     contacts = [contact | {"time_s": contact["time_s"] - began} for contact in contacts]
@@ -34,5 +37,5 @@ def write_replay(folder: Path, video: Path) -> float:
         plan = np.array(row["plan"]) if "plan" in row else None
         commands.append(Command(velocity=sent, plan=plan, note=note))
     result = to_result(setup, rows, ending, {"contact_log": contacts})
-    write_video(video, Run(result, trace, layout), commands)
+    write_video(video, Run(replace(result, contacts=counted), trace, layout), commands)
     return float(trace["t"][-1])

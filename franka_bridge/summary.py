@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.results import Result, Trace
+from foresight_isaac.core.results import Result, Trace, latencies
 from foresight_isaac.geometry.panda import tool_point
 from foresight_isaac.geometry.polyline import arclength
 from franka_bridge.clock import TICK_S
@@ -70,7 +69,7 @@ def to_result(
         guard_interventions=sum(row.get("guarded", False) for row in driven),
         infeasible_steps=sum(not row.get("feasible", True) for row in driven),
         deadline_misses=sum(map(_missed, driven)),
-        plan_ms=spread_of(np.array([row["plan_ms"] for row in driven if "plan_ms" in row])),
+        plan_ms=latencies(np.array([row["plan_ms"] for row in driven if "plan_ms" in row])),
         details=details
         | {
             "tick_ms": timing(driven)["tick_ms"],
@@ -82,7 +81,7 @@ def to_result(
 
 def timing(driven: list[Row]) -> dict[str, Any]:
     """How long whole ticks took on the wall clock, and whether that holds 50 Hz."""
-    spread = spread_of(np.array([row["tick_ms"] for row in driven]))
+    spread = latencies(np.array([row["tick_ms"] for row in driven]))
     p99, missed = spread["p99"], sum(map(_missed, driven)) / max(len(driven), 1)
     holds = p99 is not None and p99 <= MAX_P99_MS and missed <= MAX_MISSED
     return {"ticks": len(driven), "tick_ms": spread, "missed_percent": 100 * missed, "holds": holds}
@@ -90,12 +89,3 @@ def timing(driven: list[Row]) -> dict[str, Any]:
 
 def _missed(row: Row) -> bool:
     return bool(row.get("late") or row["tick_ms"] > 1000 * TICK_S)
-
-
-def spread_of(milliseconds: Array) -> dict[str, float | None]:
-    """The mean, the median, the 99th percentile and the worst."""
-    levels = {"p50": 50, "p99": 99, "max": 100}
-    if not len(milliseconds):
-        return dict.fromkeys(["mean", *levels])
-    ranked = {name: float(np.percentile(milliseconds, level)) for name, level in levels.items()}
-    return {"mean": float(milliseconds.mean()), **ranked}

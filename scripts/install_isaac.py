@@ -49,28 +49,39 @@ def canonical(requirement: str) -> str:
     return re.sub(r"[-_.]+", "-", re.split(r"[<>=]", requirement)[0]).lower()
 
 
-def present(isaac: Path) -> dict[str, str]:
-    """Versions by name, of everything that Kit will be able to import."""
-    patterns = [f"{depth}ext*/{name}*/pip_prebundle" for name in ARCHIVES for depth in ("", "kit/")]
+def bundled(isaac: Path, names: tuple[str, ...], more: list[str]) -> dict[str, str]:
+    """Versions by name, of what these extensions bundle and what is in `more` folders."""
+    patterns = [f"{depth}ext*/{name}*/pip_prebundle" for name in names for depth in ("", "kit/")]
     folders = [str(folder) for pattern in patterns for folder in sorted(isaac.glob(pattern))]
-    found = list(importlib.metadata.distributions(path=[*folders, *sys.path]))
+    found = list(importlib.metadata.distributions(path=[*folders, *more]))
     return {canonical(each.name): each.version for each in reversed(found) if each.name}
+
+
+def unbundled(folders: list[str]) -> list[str]:
+    """python.sh puts bundles on the path that the app may never enable."""
+    return [folder for folder in folders if "pip_prebundle" not in folder]
 
 
 def pip(*arguments: str) -> None:
     """`pip install`, in this Python."""
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*command, *arguments], check=True)
+    path = os.pathsep.join(unbundled(os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    subprocess.run([*command, *arguments], check=True, env=os.environ | {"PYTHONPATH": path})
 
 
-def plan(versions: dict[str, str]) -> list[str]:
-    """Exact releases of what is missing, chosen to work with the `versions` that are there."""
+def plan(versions: dict[str, str], optional: dict[str, str]) -> list[str]:
+    """Exact releases of what is missing, chosen to work with the `versions` that are there.
+
+    What an `optional` extension bundles is installed in the same release, so that either will do.
+    """
     requirements = (PACKAGES | COMMAND_PACKAGES).values()
     if not (wanted := [text for text in requirements if canonical(text) not in versions]):
         return []
     with tempfile.TemporaryDirectory() as folder:
         pins, report = Path(folder, "pins.txt"), Path(folder, "report.json")
-        pins.write_text("".join(f"{name}=={version}\n" for name, version in versions.items()))
+        pins.write_text(
+            "".join(f"{name}=={version}\n" for name, version in (optional | versions).items())
+        )
         pip("--dry-run", "--report", str(report), "--constraint", str(pins), *wanted)
         chosen = [each["metadata"] for each in json.loads(report.read_bytes())["install"]]
     taken = KITS_OWN | set(versions)
@@ -85,7 +96,8 @@ def install(*, dry_run: bool) -> None:
     link = isaac / "extsUser" / NAME
     if os.path.lexists(link) and link.resolve() != ROOT:
         raise InputError(f"{link}: exists, and is not this checkout; remove it first")
-    packages = plan(present(isaac))
+    versions = bundled(isaac, ARCHIVES, unbundled(sys.path))
+    packages = plan(versions, bundled(isaac, ("isaacsim.pip.newton",), []))
     print(f"To install: {', '.join(packages) or 'nothing'}\nTo link: {link} -> {ROOT}")
     if dry_run:
         return

@@ -74,6 +74,12 @@ def test_srfm_is_the_published_formula():
     np.testing.assert_allclose(found[0], expected)
 
 
+def test_nobody_is_placed_inside_a_pillar():
+    pillar = [[1, 1, 3, 1], [3, 1, 3, 3], [3, 3, 1, 3], [1, 3, 1, 1]]
+    scene = layout({"flows": [{"count": 20, "start": [0, 0, 4, 4], "goal": [9, 2]}]}, pillar)
+    assert all(np.abs(arrival.start - 2).max() > 1 for arrival in scene.arrivals)
+
+
 def test_respawning_keeps_the_crowd_up():
     flow = {"count": 6, "start": [0, 0, 1, 6], "goal": [9, 0, 10, 6], "respawn": True}
     frames, _ = walk(layout({"flows": [flow]}), 50)

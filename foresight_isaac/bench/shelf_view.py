@@ -53,10 +53,22 @@ class ShelfView:
             link = self._links[name]
             canvas.paint(link._replace(vertices=link.vertices @ pose[:, :3].T + pose[:, 3]))
         canvas.paint(self._ball._replace(vertices=self._ball.vertices + ball))
+        hands = (
+            trace["hands"][np.searchsorted(trace["t"], time + 1e-9) - 1] if "hands" in trace else []
+        )
+        for hand in (hand for hand in hands if np.isfinite(hand).all()):
+            canvas.paint(self._forearm(hand[:3], hand[3:6]))
         image = Image.fromarray(canvas.pixels)
         if command is not None:
             self._annotate(ImageDraw.Draw(image, "RGBA"), command)
         return image.reduce(_OVERSAMPLE)
+
+    def _forearm(self, palm: Array, elbow: Array) -> Mesh:
+        """At its true size, not the size of the capsule that is kept round it."""
+        ball = self._ball.vertices / np.abs(self._ball.vertices).max() * 0.045
+        vertices = np.vstack([ball + palm, ball + elbow])
+        faces = ConvexHull(vertices).simplices.astype(np.int64)
+        return Mesh(vertices, faces, np.tile([0.85, 0.62, 0.5], (len(faces), 1)))
 
     def _annotate(self, pen: ImageDraw.ImageDraw, command: Command) -> None:
         def line(joints: Array, colour: tuple[int, ...], width: int) -> None:

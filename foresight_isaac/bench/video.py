@@ -54,7 +54,11 @@ def write_video(path: Path, run: Run, commands: Sequence[Command]) -> None:
                 frame.paste(view.draw(time, command), (0, _CAPTION_PX))
                 contacts = sum(contact["time_s"] <= time for contact in result.contact_log)
                 doing = result.outcome if command is None else command.note
-                status = [doing, f"contacts {contacts}", f"{time:.1f} s"]
+                status = [
+                    doing,
+                    "" if result.contacts is None else f"contacts {contacts}",
+                    f"{time:.1f} s",
+                ]
                 draw, middle = ImageDraw.Draw(frame), _CAPTION_PX // 2
                 draw.text(
                     (12, middle), f"{result.scenario}  |  {result.planner}", "white", font, "lm"

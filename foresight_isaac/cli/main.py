@@ -2,23 +2,20 @@
 
 import argparse
 import importlib
-import math
-import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from foresight_isaac import __version__
-from foresight_isaac.cli.output import note
-from foresight_isaac.core.errors import InputError
+from foresight_isaac.cli.plumbing import Parser, number, reporting, seed_range
 from foresight_isaac.sim.isaac_app import check_packages, run_inside_isaac
 
-BAD_INPUT, FAULT, INTERRUPTED = 2, 3, 130
+PROGRAM = "foresight"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    return _reporting(lambda: _start(_parser().parse_args(argv)))
+    return reporting(PROGRAM, lambda: _start(_parser().parse_args(argv)))
 
 
 def _start(args: argparse.Namespace) -> int:
@@ -28,49 +25,12 @@ def _start(args: argparse.Namespace) -> int:
         return importlib.import_module(f"foresight_isaac.cli.{args.module}").main(args)
 
     if args.sim == "isaac":
-        run_inside_isaac(lambda: _reporting(command))
+        run_inside_isaac(lambda: reporting(PROGRAM, command))
     return command()
 
 
-def _reporting(work: Callable[[], int]) -> int:
-    try:
-        return work()
-    except InputError as error:
-        note("foresight: " + " ".join(str(error).splitlines()))
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except OSError as error:
-        note(f"foresight: {error}")
-        return FAULT
-    except Exception:
-        traceback.print_exc()
-        return FAULT
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see `{self.prog} --help`)")
-
-
-def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
-    def number(text: str) -> Any:
-        if not low <= kind(text) < high:
-            raise argparse.ArgumentTypeError(f"must be at least {low:g} and below {high:g}")
-        return kind(text)
-
-    return number
-
-
-def _seeds(text: str) -> range:
-    first, _, last = text.partition(":")
-    if not (first.isdecimal() and last.isdecimal() and int(first) < int(last)):
-        raise argparse.ArgumentTypeError(f"expected A:B with A below B, such as 0:10, got {text!r}")
-    return range(int(first), int(last))
-
-
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="foresight", description="Move robots among people.")
+    parser = Parser(prog=PROGRAM, description="Move robots among people.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -98,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
         )
 
     def recording(add: Callable[..., Any]) -> None:
-        add("--fps", type=_number(float, 1e-3, 1e9), help="frame numbers per second (ETH/UCY: 25)")
+        add("--fps", type=number(float, 1e-3, 1e9), help="frame numbers per second (ETH/UCY: 25)")
         add("--unit", choices=["m", "cm", "mm"], help="of the positions (default: m)")
 
     command("list", "listing", "Show the built-in scenarios and planners.")
@@ -106,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("run", "run", "Run one episode.")
     add("scenario", help="a built-in name, or a .toml file")
     add("--planner", help="a built-in name, or module:name")
-    add("--seed", type=_number(int, 0, 2**32), default=0)
+    add("--seed", type=number(int, 0, 2**32), default=0)
     simulation(add)
     add("--video", type=Path, metavar="FILE", help="write a .gif or .mp4")
     output(add, "DIR", "write the result, the trace and the scenario here", required=False)
@@ -115,7 +75,11 @@ def _parser() -> argparse.ArgumentParser:
     add("scenarios", nargs="+", metavar="scenario", help="built-in names, or .toml files")
     add("--planners", help="separated by commas")
     add(
-        "--seeds", type=_seeds, default=range(10), metavar="A:B", help="A up to B-1 (default: 0:10)"
+        "--seeds",
+        type=seed_range,
+        default=range(10),
+        metavar="A:B",
+        help="A up to B-1 (default: 0:10)",
     )
     simulation(add)
     output(add, "DIR", "write bench.json here", required=True)
@@ -129,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
         "export", "export", "Write a scenario as a USD stage, or a run as an animated one."
     )
     add("source", metavar="scenario_or_run", help="a scenario, or a folder from `run --out`")
-    add("--seed", type=_number(int, 0, 2**32), help="of a scenario (default: 0)")
+    add("--seed", type=number(int, 0, 2**32), help="of a scenario (default: 0)")
     overrides(add)
     output(add, "FILE.usda", "the .usda, .usdc or .usd file to write", required=True)
 
@@ -140,8 +104,8 @@ def _parser() -> argparse.ArgumentParser:
     add("model", choices=["linres", "scope-people", "scope-arm"])
     add("--data", type=Path, action="append", default=[], metavar="PATH", help="add a recording")
     recording(add)
-    add("--seed", type=_number(int, 0, 2**32), default=0)
-    add("--scale", type=_number(float, 1e-4, 100), default=1.0, help="multiplies data and steps")
+    add("--seed", type=number(int, 0, 2**32), default=0)
+    add("--scale", type=number(float, 1e-4, 100), default=1.0, help="multiplies data and steps")
     add("--device", choices=["cpu", "cuda"], default="cpu")
     output(add, "FILE", "the .safetensors file to write", required=True)
     return parser

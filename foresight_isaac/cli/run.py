@@ -3,13 +3,12 @@
 import argparse
 
 from foresight_isaac.cli.output import report, working
+from foresight_isaac.cli.plumbing import exit_status
 from foresight_isaac.cli.scenarios import load
 from foresight_isaac.control.planners import check_planner, default_planner
 from foresight_isaac.core.files import claim
 from foresight_isaac.core.messages import Command
 from foresight_isaac.sim.headless import RUN_FILES, run_episode
-
-EXIT_STATUS = {"success": 0, "error": 3, "fault": 3}
 
 
 def main(args: argparse.Namespace) -> int:
@@ -33,4 +32,4 @@ def main(args: argparse.Namespace) -> int:
         if args.video:
             video.write_video(args.video, run, commands)
     report(run.result.to_json(), as_json=args.json)
-    return EXIT_STATUS.get(run.result.outcome, 1)
+    return exit_status(run.result.outcome)

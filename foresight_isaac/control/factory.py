@@ -85,11 +85,12 @@ def _base_planner(name: str, cfg: BaseControlCfg) -> Controller[BaseObservation]
 def _arm_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], list[Any]]:
     from foresight_isaac.control.arm.cell import Cell
     from foresight_isaac.control.arm.pick_place import Blind, PickAndPlace
-    from foresight_isaac.control.arm.prior import ArmPrior
 
     planner: Controller[ArmObservation]
     match name:
         case "tube-mppi":
+            from foresight_isaac.control.arm.prior import ArmPrior
+
             planner = PickAndPlace(cfg, ArmPrior(cfg.weights.scope_arm))
         case "blind":
             planner = Blind(cfg)

@@ -20,15 +20,15 @@ Trace = dict[str, Array]
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """The figures of one episode; docs/results.md defines each."""
+    """The figures of one episode; docs/results.md defines each. None is not measured."""
 
     scenario: str
     planner: str
     seed: int
     outcome: Outcome
-    reached: bool
-    contacts: int
-    hard_collisions: int
+    reached: bool | None
+    contacts: int | None
+    hard_collisions: int | None
     time_s: float
     path_m: float
     min_clearance_m: float | None
@@ -46,6 +46,15 @@ class Result:
         fields = asdict(self)
         details = fields.pop("details")
         return {"format_version": FORMAT_VERSION} | fields | details
+
+
+def latencies(milliseconds: Array) -> dict[str, float | None]:
+    """The mean, the median, the 99th percentile and the worst."""
+    names = ("mean", "p50", "p99", "max")
+    if not len(milliseconds):
+        return dict.fromkeys(names)
+    values = milliseconds.mean(), *np.percentile(milliseconds, [50, 99, 100])
+    return dict(zip(names, map(float, values), strict=True))
 
 
 def write_json(path: Path, value: object) -> None:

@@ -14,7 +14,7 @@ import omni.ui as ui
 from isaacsim.gui.components.menu import make_menu_item_description
 
 from foresight_isaac.core.files import PACKAGE
-from foresight_isaac.sim.kit_python import import_numba, missing_packages
+from foresight_isaac.sim.kit_python import import_mujoco, import_numba, missing_packages
 
 TITLE, _MENU = "Foresight", "Window"
 
@@ -72,4 +72,5 @@ class ForesightExtension(omni.ext.IExt):
 
 def _import_window() -> ModuleType:
     import_numba()
+    import_mujoco()
     return importlib.import_module("foresight_isaac.extension.window")

@@ -11,7 +11,7 @@ import omni.kit.viewport.utility
 import omni.timeline
 import omni.usd
 from isaacsim.core.experimental.utils.stage import create_new_stage_async
-from pxr import Usd
+from pxr import Sdf, Usd
 
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import claim
@@ -20,6 +20,7 @@ from foresight_isaac.extension.edits import Edits
 from foresight_isaac.extension.preparing import Choice, Prepared, Timed, prepare
 from foresight_isaac.extension.status import Status
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
+from foresight_isaac.scenario.loading import load_scenario
 from foresight_isaac.sim.crowd_task import CrowdTask
 from foresight_isaac.sim.editing import dragged, rearrange
 from foresight_isaac.sim.episode import Episode
@@ -28,6 +29,13 @@ from foresight_isaac.sim.isaac_scene import IsaacScene
 from foresight_isaac.sim.world import World
 from foresight_isaac.stage.looks import CAMERA
 from foresight_isaac.stage.scenes import build_stage, show_people
+
+
+def _refuse_unsaved_site(choice: Choice) -> None:
+    """USD would hand us Kit's open layer, edits and all, and not the file that `bench` reads."""
+    site = load_scenario(choice.scenario).settings.stage
+    if site is not None and (layer := Sdf.Layer.Find(site)) and layer.dirty:
+        raise InputError(f"{site} has unsaved changes; save or reopen it first.")
 
 
 class Loaded:
@@ -96,6 +104,7 @@ class Session:
         """Replace the stage, but only once the new scenario is known to be good."""
         if self.is_playing:
             self.pause()
+        _refuse_unsaved_site(choice)
         self.status.say("Loading. The first time, compiling takes up to a minute.")
         prepared, dressed = await asyncio.to_thread(prepare, choice)
         if self._has_unsaved_work() and not await self._may_discard():

@@ -26,7 +26,7 @@ class Status:
         """Replace the message."""
         self.text, self.is_error = text, is_error
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: BaseException) -> None:
         """Show an error. One that is not the user's also goes to Kit's console in full."""
         if isinstance(error, InputError):
             self.say(str(error), is_error=True)

@@ -93,6 +93,18 @@ def _draw_trip(
     )
 
 
+def _draw_route(
+    trip: Trip, key: str, roadmap: Roadmap, rng: Generator, taken: Array | None = None
+) -> Array:
+    """A trip [L, 2] that can be made. Part of a region may be shut off, as inside a pillar."""
+    for _ in range(50):
+        start, goal = _draw_trip(trip, key, roadmap.walls, roadmap.radius, rng, taken)
+        if (route := roadmap.route(start, goal, roadmap.costs_to(goal))) is not None:
+            return route
+    ends = f"{start.round(2).tolist()} to {goal.round(2).tolist()}"
+    raise SettingError(key, f"the walls leave no way from {ends}")
+
+
 def _draw_point(
     region: Region,
     key: str,
@@ -134,11 +146,8 @@ def _schedule(scenario: CrowdScenario, roadmap: Roadmap, rng: Generator) -> list
             time = 0.0
             while time < scenario.timeout_s:
                 others = None if time else taken
-                start, goal = _draw_trip(flow, key, roadmap.walls, roadmap.radius, stream, others)
-                route = roadmap.route(start, goal, roadmap.costs_to(goal))
-                if route is None:
-                    ends = f"{start.round(2).tolist()} to {goal.round(2).tolist()}"
-                    raise SettingError(key, f"the walls leave no way from {ends}")
+                route = _draw_route(flow, key, roadmap, stream, others)
+                start, goal = route[0], route[-1]
                 speed = _draw_number(flow.speed, stream)
                 compliance = _draw_number(flow.compliance, stream)
                 arrivals.append(Arrival(time, start, goal, speed, compliance))

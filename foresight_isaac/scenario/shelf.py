@@ -32,7 +32,7 @@ class ObjectCfg(Settings):
 
     name: str = "tomato"
     position: Vector3
-    radius: Annotated[float, Within(0.012, 0.028)] = 0.025
+    radius: Annotated[float, Within(0.018, 0.028)] = 0.025
     mass: Annotated[float, Within(0.005, 1)] = 0.1
     keep_clear: Gap = 0.08
     """Scattered obstacles stay this far from its surface."""

@@ -15,7 +15,7 @@ from foresight_isaac.control.guard import valid_velocity
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import Command, Controller
-from foresight_isaac.core.results import Outcome, Result, Trace
+from foresight_isaac.core.results import Outcome, Result, Trace, latencies
 from foresight_isaac.scenario.loading import Layout
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from foresight_isaac.sim.crowd_task import CrowdTask
@@ -103,7 +103,7 @@ class Episode:
             guard_interventions=sum(row["guarded"] for row in self._rows),
             infeasible_steps=sum(not row["feasible"] for row in self._rows),
             deadline_misses=int((milliseconds > 1000 / self.scenario.robot.rate_hz).sum()),
-            plan_ms=_latencies(milliseconds),
+            plan_ms=latencies(milliseconds),
             message=message,
             contact_log=[asdict(contact) for contact in judge.contacts],
             details=self.task.details(),
@@ -161,14 +161,6 @@ class Episode:
                 **costs,
             }
         )
-
-
-def _latencies(milliseconds: Array) -> dict[str, float | None]:
-    names = ("mean", "p50", "p99", "max")
-    if not len(milliseconds):
-        return dict.fromkeys(names)
-    values = milliseconds.mean(), *np.percentile(milliseconds, [50, 99, 100])
-    return dict(zip(names, map(float, values), strict=True))
 
 
 def _describe(error: Exception) -> str:

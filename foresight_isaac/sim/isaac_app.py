@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.sim.kit_python import import_numba, missing_packages
+from foresight_isaac.sim.kit_python import import_mujoco, import_numba, missing_packages
 
 
 def run_inside_isaac(command: Callable[[], int]) -> NoReturn:
@@ -44,3 +44,4 @@ def check_packages() -> None:
             f"Isaac Sim's Python lacks {', '.join(missing)}; run scripts/install_isaac.py with it"
         )
     import_numba()
+    import_mujoco()

@@ -1,6 +1,7 @@
 """A layout on Kit's stage, with an episode that Kit's physics callback advances."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import carb.eventdispatcher
@@ -11,6 +12,7 @@ from isaacsim.core.experimental.utils.stage import create_new_stage
 from isaacsim.core.simulation_manager import IsaacEvents, SimulationManager
 from pxr import Sdf, Usd, UsdGeom, UsdPhysics
 
+from foresight_isaac.core.errors import InputError
 from foresight_isaac.scenario.loading import Layout
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from foresight_isaac.sim.episode import Episode
@@ -39,6 +41,8 @@ class IsaacScene:
         begin: Callable[[World], Episode],
     ) -> None:
         """Copy `dressed` to Kit's new, empty `stage`. `begin` makes each episode."""
+        if getattr(SimulationManager, "get_active_physics_engine", lambda: "physx")() != "physx":
+            raise InputError("Foresight's scenes need PhysX; start Isaac Sim without Newton")
         _copy(dressed, stage)
         SimulationManager.set_physics_sim_device("cpu")
         self.stage, self.is_open, self._begin = stage, True, begin
@@ -74,7 +78,7 @@ class IsaacScene:
     def _start(self) -> None:
         self._world.reset()
         self.episode, self.is_over = self._begin(self._world), False
-        self.failure: Exception | None = None
+        self.failure: BaseException | None = None
 
     def _on_stop(self, event: Any) -> None:
         if self.episode.time > 0 or self.is_over:
@@ -91,10 +95,11 @@ class IsaacScene:
             if abs(dt - self.episode.task.dt) > 1e-6:
                 raise RuntimeError(f"physics steps by {dt:g} s, not {self.episode.task.dt:g} s")
             self.is_over = not self.episode.advance()
-        except Exception as error:
+        except BaseException as error:  # Kit would swallow Ctrl-C too.
             self.is_over, self.failure = True, error
         if self.is_over and self._world.is_ready():
-            self._world.halt()
+            with suppress(AssertionError):  # A view of a deleted prim still calls itself ready.
+                self._world.halt()
 
 
 def run_to_end(layout: Layout, begin: Callable[[World], Episode]) -> Episode:

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import sys
 
 PACKAGES = {
@@ -34,3 +35,15 @@ def import_numba() -> None:
         del sys.modules["coverage"]
         if coverage is not None:
             sys.modules["coverage"] = coverage
+
+
+def import_mujoco() -> None:
+    """Import MuJoCo without OpenGL: its GLFW runs `sys.executable`, which may be Kit itself."""
+    chosen = os.environ.get("MUJOCO_GL")
+    os.environ["MUJOCO_GL"] = "disable"
+    try:
+        importlib.import_module("mujoco")
+    finally:
+        del os.environ["MUJOCO_GL"]
+        if chosen is not None:
+            os.environ["MUJOCO_GL"] = chosen

@@ -2,36 +2,28 @@
 
 import argparse
 import importlib
-import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from foresight_isaac import __version__
-from foresight_isaac.cli.main import BAD_INPUT, FAULT, INTERRUPTED, _number, _Parser, _seeds
-from foresight_isaac.core.errors import InputError
+from foresight_isaac.cli.plumbing import Parser, number, reporting, seed_range
 from franka_bridge.calibration import commands as calibration
-from franka_bridge.console import say
 from franka_bridge.tracking import commands as tracking
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    try:
+
+    def work() -> int:
         args = _parser().parse_args(argv)
         return args.handler(args)
-    except (InputError, OSError) as error:
-        say("franka-bridge: " + " ".join(str(error).splitlines()))
-        return BAD_INPUT if isinstance(error, InputError) else FAULT
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except Exception:
-        say(traceback.format_exc())
-        return FAULT
+
+    return reporting("franka-bridge", work)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="franka-bridge", description="Run Foresight on a Franka arm.")
+    parser = Parser(prog="franka-bridge", description="Run Foresight on a Franka arm.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -49,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("doctor", "Check this computer, its franky and its cameras.").add_argument
     add("--robot", metavar="HOST", help="also connect to this arm, without moving it")
     add("--model", choices=["panda", "fr3"], default="panda", help="your arm (default: panda)")
-    add("--ticks", type=_number(int, 1), default=500, help="to time (default: 500)")
+    add("--ticks", type=number(int, 1), default=500, help="to time (default: 500)")
     calibration.add_folder_option(add)
 
     calibration.add_parsers(commands)
@@ -60,14 +52,14 @@ def _parser() -> argparse.ArgumentParser:
     scenario(add)
     where("--robot", metavar="HOST", help="the arm's address")
     where("--simulated", action="store_true", help="start franky-sim on loopback instead")
-    add("--seed", type=_number(int, 0, 2**32), help="the simulated layout (default: 0)")
+    add("--seed", type=number(int, 0, 2**32), help="the simulated layout (default: 0)")
     add("--confirm", action="store_true", help="rehearse the preview and the confirmation too")
     hands = run.add_mutually_exclusive_group().add_argument
     hands("--cameras", action="store_true", help="show real hands to the simulated arm")
     hands("--nobody-will-reach-in", action="store_true", help="move a real arm with no tracking")
     add(
         "--workspace",
-        type=_number(float, -10, 10),
+        type=number(float, -10, 10),
         nargs=6,
         metavar=("X0", "Y0", "Z0", "X1", "Y1", "Z1"),
         help="the box that the arm stays in, in metres (default: -0.5 -0.7 -0.05 1 0.7 1.2)",
@@ -83,13 +75,17 @@ def _parser() -> argparse.ArgumentParser:
     add = command("bench", "Run several simulated layouts through franky.").add_argument
     scenario(add, nargs="?", default="shelf")
     add(
-        "--seeds", type=_seeds, default=range(10), metavar="A:B", help="A up to B-1 (default: 0:10)"
+        "--seeds",
+        type=seed_range,
+        default=range(10),
+        metavar="A:B",
+        help="A up to B-1 (default: 0:10)",
     )
     add("--out", type=Path, metavar="DIR", help="a fresh folder for the logs (default: in runs/)")
 
     add = command("speed", "Time the loop on the wall clock, against franky-sim.").add_argument
     scenario(add, nargs="?", default="shelf")
-    add("--ticks", type=_number(int, 1), default=3000, help="to time (default: 3000)")
+    add("--ticks", type=number(int, 1), default=3000, help="to time (default: 3000)")
     add("--videos", nargs=2, type=Path, metavar="FILE", help="run both trackers on these meanwhile")
     calibration.add_folder_option(add)
     return parser

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from foresight_isaac.cli.output import report, working
+from foresight_isaac.cli.plumbing import exit_status
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.scenario.loading import load_scenario, parse_overrides
 from franka_bridge import runner
@@ -15,7 +16,6 @@ from franka_bridge.console import Terminal, say
 from franka_bridge.log import choose_folder
 from franka_bridge.tracking import open_vision
 
-EXIT_STATUS = {"success": 0, "error": 3, "fault": 3}
 RUNS = Path("runs")
 _STDIN = 0
 
@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
             say(f"Drawing {args.video}.")
             write_replay(cfg.folder, args.video)
     report(result.to_json() | {"log": str(cfg.folder)}, as_json=args.json)
-    return EXIT_STATUS.get(result.outcome, 1)
+    return exit_status(result.outcome)
 
 
 def _configure(args: argparse.Namespace) -> runner.RunCfg:

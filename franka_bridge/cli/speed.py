@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from foresight_isaac.cli.output import report, working
+from foresight_isaac.core.results import latencies
 from foresight_isaac.scenario.loading import load_scenario, parse_overrides
 from franka_bridge.runner import RunCfg, run_simulated
 from franka_bridge.speed import TrackingLoad, measure
-from franka_bridge.summary import spread_of
 
 
 def main(args: argparse.Namespace) -> int:
@@ -22,6 +22,6 @@ def main(args: argparse.Namespace) -> int:
         cfg = RunCfg(scenario=scenario, folder=Path(), cameras=load if args.videos else None)
         figures = measure(partial(run_simulated, lockstep=False), cfg, args.ticks)
     if ages_ms:
-        figures["image_age_ms"] = spread_of(np.array(ages_ms))
+        figures["image_age_ms"] = latencies(np.array(ages_ms))
     report(figures, as_json=args.json)
     return int(not figures["holds"])

@@ -1,0 +1,61 @@
+"""What `foresight` and `franka-bridge` share: argument types, errors and exit statuses."""
+
+import argparse
+import math
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from foresight_isaac.cli.output import note
+from foresight_isaac.core.errors import InputError
+
+FAILED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
+
+
+def exit_status(outcome: str) -> int:
+    """For an episode's outcome."""
+    return {"success": 0, "error": FAULT, "fault": FAULT}.get(outcome, FAILED)
+
+
+def reporting(program: str, work: Callable[[], int]) -> int:
+    """Do the work, and turn whatever it raises into a message and an exit status."""
+    try:
+        return work()
+    except (InputError, OSError) as error:
+        message = f"{program}: " + " ".join(str(error).splitlines())
+        status = BAD_INPUT if isinstance(error, InputError) else FAULT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:
+        message, status = traceback.format_exc(), FAULT
+    with suppress(OSError):  # The terminal may have hung up.
+        note(message)
+    return status
+
+
+class Parser(argparse.ArgumentParser):
+    """Complains in one line."""
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    """An argument type for numbers from `low` up to, but not including, `high`."""
+
+    def value(text: str) -> Any:
+        if not low <= kind(text) < high:
+            raise argparse.ArgumentTypeError(f"must be at least {low:g} and below {high:g}")
+        return kind(text)
+
+    value.__name__ = "number"
+    return value
+
+
+def seed_range(text: str) -> range:
+    """An argument type for A:B."""
+    first, _, last = text.partition(":")
+    if not (first.isdecimal() and last.isdecimal() and int(first) < int(last)):
+        raise argparse.ArgumentTypeError(f"expected A:B with A below B, such as 0:10, got {text!r}")
+    return range(int(first), int(last))
