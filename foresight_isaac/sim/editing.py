@@ -11,7 +11,6 @@ from foresight_isaac.core.solids import Solid
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout
 from foresight_isaac.scenario.shelf_layout import ShelfLayout, rearranged
-from foresight_isaac.sim.arm_geometry import ArmGeometry
 from foresight_isaac.sim.crowd_task import CrowdTask
 from foresight_isaac.sim.shelf_task import ShelfTask
 from foresight_isaac.sim.task import Task
@@ -45,7 +44,7 @@ def rearrange(task: Task, layout: Layout) -> None:
     if isinstance(task, CrowdTask) and isinstance(layout, CrowdLayout):
         task.layout, task.people.layout, task.goal = layout, layout, layout.goal
     elif isinstance(task, ShelfTask) and isinstance(layout, ShelfLayout):
-        task.layout, task._geometry = layout, ArmGeometry(build_stage(layout), layout)
+        task.rearrange(layout, build_stage(layout))
 
 
 def _posed(solid: Solid, prim: Usd.Prim, pose: Array) -> Solid:

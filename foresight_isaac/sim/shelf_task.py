@@ -35,6 +35,10 @@ class ShelfTask(Task):
         self._tool, self._unsettled, self._miss = panda.tool_point(layout.start), 0.0, 0.0
         self._rows: list[tuple[Array, Array | None]] = []
 
+    def rearrange(self, layout: ShelfLayout, stage: Usd.Stage) -> None:
+        """Let the controller and the judge see a changed scene."""
+        self.layout, self._geometry = layout, ArmGeometry(stage, layout)
+
     def update(self, time: float, state: State) -> None:
         assert state.object_position is not None
         assert state.object_velocity is not None
