@@ -59,7 +59,9 @@ def test_every_planner_meets_the_same_people():
     ours, blind = (
         run_episode("y-corridor-6", name, 4, {"timeout_s": 2}).trace for name in ("cv", "blind")
     )
-    np.testing.assert_equal(ours["people"][:2], blind["people"][:2])
+    present = ~np.isnan(ours["people"][0, :, 0])  # The rest wait for the robot to move away.
+    assert present.sum() >= 3
+    np.testing.assert_equal(ours["people"][:2, present], blind["people"][:2, present])
 
 
 @pytest.mark.parametrize("model", ["orca", "social-force", "srfm"])

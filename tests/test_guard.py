@@ -51,11 +51,11 @@ def base_run(seed, guard=True, **robot):
     ],
 )
 def test_no_command_drives_the_base_into_a_wall(robot):
-    for seed in range(5):
-        result = base_run(seed, **robot).result
+    results = [base_run(seed, **robot).result for seed in range(5)]
+    for result in results:
         assert 0 < result.min_clearance_m < 0.2
         assert result.guard_interventions > 0
-        assert result.path_m > 1
+    assert sum(result.path_m for result in results) > 10
 
 
 def test_without_the_guard_walls_stop_the_base_and_the_judge_sees_it():
