@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from foresight_isaac.api import load_run
+from foresight_isaac.api import load_run, load_scenario
+from foresight_isaac.bench.shelf_view import ShelfView
 from foresight_isaac.bench.summary import wilson_interval
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -52,6 +53,16 @@ def test_videos_play_in_real_time_and_show_motion(cli, tmp_path, scenario, name,
     assert len(frames) == pytest.approx(2.2 * fps, abs=1)
     first, last = (np.frombuffer(frame, np.uint8).astype(int) for frame in (frames[0], frames[-1]))
     assert 0.003 < (np.abs(first - last) > 40).mean() < 0.3
+
+
+def test_a_logged_hand_is_drawn_while_it_is_there():
+    layout = load_scenario("shelf").layout(0)
+    hands = np.array([[[0.5, -0.3, 0.35, 0.3, -0.5, 0.35, 0.1]], np.full((1, 7), np.nan)])
+    still = {"robot": [*layout.start, 0.08], "object": layout.target}
+    trace = {name: np.array([row, row]) for name, row in still.items()}
+    view = ShelfView(layout, trace | {"t": np.array([0.0, 1.0]), "hands": hands})
+    there, gone = (np.array(view.draw(time, None)) for time in (0.5, 1.0))
+    assert 0.005 < (there != gone).any(-1).mean() < 0.1
 
 
 def test_import_makes_a_movable_scenario_and_keeps_an_edited_one(cli, tmp_path):
