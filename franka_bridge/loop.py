@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foresight_isaac.control.arm.cell import GRIP_OFFSET
+from foresight_isaac.control.arm.cell import GRIP_POINT
 from foresight_isaac.control.guard import PlannerError, valid_velocity
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation, Command, Controller, Hand
@@ -27,7 +27,7 @@ Row = dict[str, Any]
 """One tick of the log; docs/franka.md lists its keys."""
 
 _STILL = np.zeros(7)
-_IN_HAND = np.array([0, 0, panda.TCP_Z + GRIP_OFFSET, 1])
+_IN_HAND = np.array([*GRIP_POINT, 1])
 
 
 @dataclass(frozen=True)

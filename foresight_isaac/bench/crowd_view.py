@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.arrays import Array, lengths, unit_circle
 from foresight_isaac.core.messages import Command
 from foresight_isaac.core.results import Trace
 from foresight_isaac.core.tubes import Tubes
@@ -15,7 +15,7 @@ Colour = tuple[int, ...]
 _FLOOR, _WALL, _GOAL = (247, 246, 242), (62, 70, 84), (40, 166, 98)
 _ROBOT, _PERSON, _ALARM = (28, 104, 214), (236, 128, 36), (214, 36, 48)
 _MAX_PIXELS, _MAX_METRES, _OVERSAMPLE = np.array([960, 600]), np.array([36, 22.5]), 2
-_CIRCLE = np.exp(2j * np.pi * np.arange(24) / 24).view(np.float64).reshape(-1, 2)
+_CIRCLE = unit_circle(24)
 
 
 class CrowdView:

@@ -9,7 +9,7 @@ from pxr import Usd, UsdGeom
 from scipy.spatial import ConvexHull
 
 from foresight_isaac.bench.raster import Camera, Canvas, Mesh
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.arrays import Array, unit_circle
 from foresight_isaac.core.messages import Command
 from foresight_isaac.core.results import Trace
 from foresight_isaac.geometry.panda import tool_point
@@ -75,7 +75,7 @@ class ShelfView:
             pen.line(self._pixels(joints).ravel().tolist(), colour, width)
 
         if (tubes := command.tubes) is not None:
-            circle = np.exp(2j * np.pi * np.arange(20) / 20).view(np.float64).reshape(-1, 2)
+            circle = unit_circle(20)
             for mean, covariance in zip(tubes.means[0, 0], tubes.covariances[0, 0], strict=True):
                 nudged = self._pixels(mean + 1e-4 * np.eye(8, 7, k=-1))
                 jacobian = (nudged[1:] - nudged[0]).T / 1e-4

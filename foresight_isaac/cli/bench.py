@@ -4,6 +4,7 @@ import argparse
 
 from foresight_isaac.bench.summary import summarise
 from foresight_isaac.cli.output import report, table, working
+from foresight_isaac.cli.plumbing import FAULT
 from foresight_isaac.cli.scenarios import load
 from foresight_isaac.control.planners import check_planner, default_planner
 from foresight_isaac.core.errors import InputError
@@ -47,7 +48,7 @@ def main(args: argparse.Namespace) -> int:
         report(bench, as_json=True)
     else:
         table([list(summary[0]), *(list(row.values()) for row in summary)])
-    return 3 if any(row["errors"] for row in summary) else 0
+    return FAULT if any(row["errors"] for row in summary) else 0
 
 
 def _planners(listed: str | None, scenario: ScenarioFile) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from foresight_isaac import __version__
-from foresight_isaac.cli.plumbing import Parser, number, reporting, seed_range
+from foresight_isaac.cli.plumbing import Parser, add_seeds, number, reporting
 from foresight_isaac.sim.isaac_app import check_packages, run_inside_isaac
 
 PROGRAM = "foresight"
@@ -74,13 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("bench", "bench", "Run scenarios and planners on the same seeds.")
     add("scenarios", nargs="+", metavar="scenario", help="built-in names, or .toml files")
     add("--planners", help="separated by commas")
-    add(
-        "--seeds",
-        type=seed_range,
-        default=range(10),
-        metavar="A:B",
-        help="A up to B-1 (default: 0:10)",
-    )
+    add_seeds(add)
     simulation(add)
     output(add, "DIR", "write bench.json here", required=True)
 

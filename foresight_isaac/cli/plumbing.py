@@ -53,8 +53,13 @@ def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], An
     return value
 
 
-def seed_range(text: str) -> range:
-    """An argument type for A:B."""
+def add_seeds(add: Callable[..., Any]) -> None:
+    """Give a command the `--seeds A:B` option."""
+    summary = "A up to B-1 (default: 0:10)"
+    add("--seeds", type=_seed_range, default=range(10), metavar="A:B", help=summary)
+
+
+def _seed_range(text: str) -> range:
     first, _, last = text.partition(":")
     if not (first.isdecimal() and last.isdecimal() and int(first) < int(last)):
         raise argparse.ArgumentTypeError(f"expected A:B with A below B, such as 0:10, got {text!r}")

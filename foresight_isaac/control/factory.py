@@ -29,8 +29,7 @@ def make_controller(
     build = _arm_controller if isinstance(cfg, ArmControlCfg) else _base_controller
     controller, rehearsal = build(planner, cfg, cfg.guard.enabled and planner != "blind")
     if ":" not in planner:
-        for observation in rehearsal:
-            controller.step(observation)
+        controller.step(rehearsal)
     controller.reset()
     return controller
 
@@ -41,7 +40,7 @@ def _only_control(cfg: BaseControlCfg | ArmControlCfg) -> Any:
     return kind(**{field.name: getattr(cfg, field.name) for field in fields(kind)})
 
 
-def _base_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], list[Any]]:
+def _base_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], BaseObservation]:
     from foresight_isaac.control.base.planner import WallLimits
 
     limits = WallLimits(cfg) if guard else None
@@ -55,7 +54,7 @@ def _base_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], li
         people=np.array([[0, size]]),
         walls=np.array([[size, -size, size, size]]),
     )
-    return controller, [rehearsal]
+    return controller, rehearsal
 
 
 def _base_planner(name: str, cfg: BaseControlCfg) -> Controller[BaseObservation]:
@@ -82,7 +81,7 @@ def _base_planner(name: str, cfg: BaseControlCfg) -> Controller[BaseObservation]
     return import_plugin(name)(cfg)
 
 
-def _arm_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], list[Any]]:
+def _arm_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], ArmObservation]:
     from foresight_isaac.control.arm.cell import Cell
     from foresight_isaac.control.arm.pick_place import Blind, PickAndPlace
 
@@ -107,4 +106,4 @@ def _arm_controller(name: str, cfg: Any, guard: bool) -> tuple[Guarded[Any], lis
         place=np.array([0.5, -0.1, 0.3]),
         hands=(Hand(id=0, palm=np.ones(3), elbow=np.ones(3), covariance=np.eye(3)),),
     )
-    return Guarded(planner, ArmDrive(cfg.robot), Cell(cfg) if guard else None), [rehearsal]
+    return Guarded(planner, ArmDrive(cfg.robot), Cell(cfg) if guard else None), rehearsal

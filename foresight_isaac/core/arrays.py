@@ -26,6 +26,11 @@ def checked(name: str, value: npt.ArrayLike, *shape: int) -> Array:
     return array
 
 
+def unit_circle(count: int) -> Array:
+    """Evenly spaced points [count, 2], starting on the x axis."""
+    return np.exp(2j * np.pi * np.arange(count) / count).view(np.float64).reshape(-1, 2)
+
+
 def lengths(vectors: Array) -> Array:
     """Euclidean length along the last axis."""
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))

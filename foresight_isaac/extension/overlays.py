@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.arrays import Array, unit_circle
 from foresight_isaac.core.messages import Command
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.core.tubes import Tubes
@@ -17,7 +17,7 @@ OVERLAYS = (FORECASTS, PLAN, ROLLOUTS, REFERENCE, HANDS, OUTLINE)
 
 _ORANGE, _BLUE, _RED = (0.95, 0.5, 0.1), (0.1, 0.45, 0.95), (0.9, 0.1, 0.15)
 _PURPLE, _CYAN = (0.7, 0.25, 0.85), (0.0, 0.85, 0.85)
-_CIRCLE = np.exp(2j * np.pi * np.arange(17) / 16).view(np.float64).reshape(-1, 2)
+_CIRCLE = unit_circle(16)[np.arange(17) % 16]  # Closed, to be drawn as a line.
 _HEIGHT_M, _LEAST_WEIGHT, _MOST_RINGS = 0.05, 0.05, 12
 
 

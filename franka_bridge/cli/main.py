@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from foresight_isaac import __version__
-from foresight_isaac.cli.plumbing import Parser, number, reporting, seed_range
+from foresight_isaac.cli.plumbing import Parser, add_seeds, number, reporting
 from franka_bridge.calibration import commands as calibration
 from franka_bridge.tracking import commands as tracking
 
@@ -74,13 +74,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("bench", "Run several simulated layouts through franky.").add_argument
     scenario(add, nargs="?", default="shelf")
-    add(
-        "--seeds",
-        type=seed_range,
-        default=range(10),
-        metavar="A:B",
-        help="A up to B-1 (default: 0:10)",
-    )
+    add_seeds(add)
     add("--out", type=Path, metavar="DIR", help="a fresh folder for the logs (default: in runs/)")
 
     add = command("speed", "Time the loop on the wall clock, against franky-sim.").add_argument

@@ -14,7 +14,8 @@ from foresight_isaac.geometry.spheres import panda_body
 GUARD_MARGIN = 0.003
 GRIP_OFFSET = 0.004
 """A ball is held this far beyond the tool point, which keeps it clear of the palm."""
-_GRIP_POINT = (0.0, 0.0, panda.TCP_Z + GRIP_OFFSET)
+GRIP_POINT = (0.0, 0.0, panda.TCP_Z + GRIP_OFFSET)
+"""Its centre then, in the hand's frame."""
 JOINT_MARGIN = 0.02
 """Radians kept from the joint limits."""
 
@@ -35,7 +36,7 @@ def empty_handed(
 
 def carrying(robot: ArmCfg, obstacles: tuple[Solid, ...], radius: float) -> CollisionModel:
     """The hand with the object between its fingertips."""
-    body = panda_body(robot.mounts, 2 * radius, (*_GRIP_POINT, radius))
+    body = panda_body(robot.mounts, 2 * radius, (*GRIP_POINT, radius))
     return CollisionModel(body, pack_solids(obstacles), panda.joint_range(robot.model))
 
 
@@ -77,7 +78,7 @@ class Cell:
             if np.linalg.norm([x, y, z - panda.TCP_Z]) < panda.OPEN_WIDTH / 2:
                 self._held = (x, 0.0, z, radius)  # Closing fingers centre it along y.
             elif holds(observation):
-                self._held = (*_GRIP_POINT, radius)
+                self._held = (*GRIP_POINT, radius)
         elif not grip and self._held is not None:
             # After a grasp that missed, the object is where it was.
             self.centre = hand @ [*self._held[:3], 1] if holds(observation) else self.centre
