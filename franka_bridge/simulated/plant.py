@@ -16,7 +16,7 @@ from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from foresight_isaac.sim.mujoco_world import MujocoWorld
 from foresight_isaac.sim.shelf_task import ShelfTask
 from foresight_isaac.stage.panda import DAMPING, STIFFNESS
-from foresight_isaac.stage.scenes import OBJECT, ROBOT, build_stage, physics_dt
+from foresight_isaac.stage.scenes import ROBOT, build_stage, physics_dt
 from franka_bridge.supervisor.monitor import RESTING_RAD_S
 
 STEP_S = 0.001
@@ -115,10 +115,6 @@ class Plant(BaseRobot):
     def push(self, force: Array) -> None:
         """Press on the hand from now on, with newtons [3] in the base frame."""
         self._data.xfrc_applied[self._hand, :3] = force
-
-    def put_object(self, centre: Array) -> None:
-        """Move the object to [3], behind the bridge's back."""
-        self._data.joint(self._model.body(OBJECT).jntadr[0]).qpos[:3] = centre
 
     def _measure(self) -> None:
         model, data, now = self._model, self._data, self._now
