@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from foresight_isaac.control.config import ArmControlCfg, BaseControlCfg
+from foresight_isaac.control.arm.config import ArmControlCfg
+from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.factory import make_controller
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import ArmObservation, BaseObservation, Command, Hand

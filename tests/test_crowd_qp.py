@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from foresight_isaac.api import BaseObservation, Tubes, make_controller
 from foresight_isaac.control.base.crowd_qp import CrowdProblem, build_qp, relax
 from foresight_isaac.control.base.manoeuvres import best_manoeuvre
-from foresight_isaac.control.config import QpCfg
+from foresight_isaac.control.base.qp_config import QpCfg
 from foresight_isaac.control.qp import Solution, certify, solve_qp
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.geometry.planar import path_distance

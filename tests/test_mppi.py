@@ -3,8 +3,9 @@ import pytest
 
 from foresight_isaac.control.arm import rollouts as arm
 from foresight_isaac.control.arm.cell import JOINT_MARGIN, carrying
+from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.base import rollouts as base
-from foresight_isaac.control.config import ArmControlCfg, BaseControlCfg
+from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda

@@ -29,6 +29,8 @@ class BaseObservation:
         ids: [N] integers that stay with each person. By default, their row numbers.
         walls: [W, 4] segments x0, y0, x1, y1.
         person_radius: The same for everyone.
+        heading: Of a differential base, anticlockwise from x. A holonomic base needs none.
+        turn_rate: Of a differential base.
     """
 
     time: float
@@ -39,9 +41,12 @@ class BaseObservation:
     ids: Array = field(default_factory=lambda: np.empty(0, np.int64))
     walls: Array = field(default_factory=lambda: np.empty((0, 4)))
     person_radius: float = 0.25
+    heading: float | None = None
+    turn_rate: float = 0.0
 
     def __post_init__(self) -> None:
         checked("time and person_radius", [self.time, self.person_radius], 2)
+        checked("heading and turn_rate", [self.heading or 0.0, self.turn_rate], 2)
         _check_fields(self, position=(2,), velocity=(2,), goal=(2,), people=(-1, 2), walls=(-1, 4))
         if self.person_radius <= 0:
             raise InputError(f"person_radius must be positive, not {self.person_radius}")

@@ -4,7 +4,7 @@ from dataclasses import field, replace
 from itertools import accumulate, pairwise
 from typing import Annotated, Literal
 
-from foresight_isaac.control.config import BaseControlCfg
+from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.settings import Coordinate, SettingError, Settings, Within
 from foresight_isaac.scenario.common import Scenario

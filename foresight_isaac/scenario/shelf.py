@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from foresight_isaac.control.config import ArmControlCfg
+from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.core.settings import Gap, Settings, Vector3, Within
 from foresight_isaac.core.solids import Solid

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foresight_isaac.control.config import ArmControlCfg
+from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation
 from foresight_isaac.core.robots import ArmCfg

@@ -3,9 +3,9 @@
 import numpy as np
 
 from foresight_isaac.control.arm.cell import JOINT_MARGIN, Cell
+from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.arm.reference import Reference, Window
 from foresight_isaac.control.arm.rollouts import TERMS, ArmProblem, roll_out
-from foresight_isaac.control.config import ArmControlCfg
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
 from foresight_isaac.core.arrays import Array

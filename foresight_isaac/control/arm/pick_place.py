@@ -7,10 +7,10 @@ import numpy as np
 import numpy.typing as npt
 
 from foresight_isaac.control.arm.cell import Cell, holds
+from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.arm.follower import Follower
 from foresight_isaac.control.arm.reference import Reference
 from foresight_isaac.control.arm.task_plan import Prior, TaskPlanner, Transit, Unreachable
-from foresight_isaac.control.config import ArmControlCfg
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array, checked
 from foresight_isaac.core.messages import ArmObservation, Command

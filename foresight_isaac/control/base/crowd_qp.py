@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foresight_isaac.control.base.qp_config import QpCfg
 from foresight_isaac.control.base.qp_rows import add_limits, add_people, add_walls, limit_count
-from foresight_isaac.control.config import QpCfg
 from foresight_isaac.control.qp import UNBOUNDED, Qp
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.robots import BaseCfg

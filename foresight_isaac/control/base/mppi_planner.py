@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.planner import ROUTE_GAP, CrowdPlanner, wall_reach
 from foresight_isaac.control.base.rollouts import TERMS, BaseProblem, roll_out
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
@@ -9,6 +10,7 @@ from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.settings import SettingError
 from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.forecast.constant_velocity import ConstantVelocity
 from foresight_isaac.geometry.planar import path_distance, walls_near
 from foresight_isaac.geometry.polyline import interpolate
 
@@ -78,3 +80,12 @@ class MppiPlanner(CrowdPlanner):
             "dt": self.forecaster.dt,
         }
         return as_float32(BaseProblem, vars(cfg) | vars(robot) | values)
+
+
+def mppi_planner(name: str, cfg: BaseControlCfg) -> MppiPlanner:
+    """The MPPI planner of that name."""
+    if name == "mppi":
+        return MppiPlanner(cfg, ConstantVelocity(dt=0.4, steps=12, frozen=True))
+    from foresight_isaac.forecast.scope_people import ScopePeople
+
+    return MppiPlanner(cfg, ScopePeople(cfg.weights.scope_people))

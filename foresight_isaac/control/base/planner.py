@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from foresight_isaac.control.config import BaseControlCfg
+from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.drives import BaseDrive
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command

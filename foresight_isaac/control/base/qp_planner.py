@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.crowd_qp import CrowdProblem, build_qp, relax
 from foresight_isaac.control.base.manoeuvres import best_manoeuvre, round_standing_people
 from foresight_isaac.control.base.planner import CrowdPlanner, wall_reach
@@ -11,6 +12,7 @@ from foresight_isaac.control.qp import Solution, certify, solve_qp
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.forecast.constant_velocity import ConstantVelocity
 from foresight_isaac.geometry.planar import walls_near
 from foresight_isaac.geometry.polyline import interpolate
 
@@ -78,3 +80,12 @@ class QpPlanner(CrowdPlanner):
             certificate=certificate,
             note=note,
         )
+
+
+def qp_planner(name: str, cfg: BaseControlCfg) -> QpPlanner:
+    """The QP planner of that name."""
+    if name == "cv":
+        return QpPlanner(cfg, ConstantVelocity())
+    from foresight_isaac.forecast.linres import LinRes
+
+    return QpPlanner(cfg, LinRes(cfg.weights.linres))
