@@ -2,12 +2,20 @@
 
 import argparse
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from foresight_isaac import __version__
-from foresight_isaac.cli.plumbing import Parser, add_seeds, number, reporting
+from foresight_isaac.cli.model_arguments import add_model_commands
+from foresight_isaac.cli.plumbing import (
+    Add,
+    Parser,
+    add_output,
+    add_recording,
+    add_seeds,
+    number,
+    reporting,
+)
 from foresight_isaac.sim.isaac_app import check_packages, run_inside_isaac
 
 PROGRAM = "foresight"
@@ -34,21 +42,17 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, module: str, summary: str) -> Callable[..., Any]:
+    def command(name: str, module: str, summary: str) -> Add:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(module=module, sim="mujoco")
         sub.add_argument("--json", action="store_true", help="print one JSON value")
         return sub.add_argument
 
-    def output(add: Callable[..., Any], metavar: str, summary: str, *, required: bool) -> None:
-        add("--out", type=Path, metavar=metavar, required=required, help=summary)
-        add("--force", action="store_true", help="replace what --out already holds")
-
-    def simulation(add: Callable[..., Any]) -> None:
+    def simulation(add: Add) -> None:
         add("--sim", choices=["mujoco", "isaac"], default="mujoco", help="physics engine")
         overrides(add)
 
-    def overrides(add: Callable[..., Any]) -> None:
+    def overrides(add: Add) -> None:
         add(
             "--set",
             action="append",
@@ -56,10 +60,6 @@ def _parser() -> argparse.ArgumentParser:
             metavar="KEY=VALUE",
             help="override a scenario key",
         )
-
-    def recording(add: Callable[..., Any]) -> None:
-        add("--fps", type=number(float, 1e-3, 1e9), help="frame numbers per second (ETH/UCY: 25)")
-        add("--unit", choices=["m", "cm", "mm"], help="of the positions (default: m)")
 
     command("list", "listing", "Show the built-in scenarios and planners.")
 
@@ -69,19 +69,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=number(int, 0, 2**32), default=0)
     simulation(add)
     add("--video", type=Path, metavar="FILE", help="write a .gif or .mp4")
-    output(add, "DIR", "write the result, the trace and the scenario here", required=False)
+    add_output(add, "DIR", "write the result, the trace and the scenario here", required=False)
 
     add = command("bench", "bench", "Run scenarios and planners on the same seeds.")
     add("scenarios", nargs="+", metavar="scenario", help="built-in names, or .toml files")
     add("--planners", help="separated by commas")
     add_seeds(add)
     simulation(add)
-    output(add, "DIR", "write bench.json here", required=True)
+    add_output(add, "DIR", "write bench.json here", required=True)
 
-    add = command("import", "importing", "Make a scenario that replays a recorded crowd.")
-    add("file", type=Path, help="rows of frame, id, x, y")
-    recording(add)
-    output(add, "SCENARIO.toml", "the scenario to write", required=True)
+    add = command("import", "importing", "Make a scenario from a recorded crowd or a MoveIt scene.")
+    add("file", type=Path, help="a recording of people, or a MoveIt planning scene")
+    add("--request", type=Path, metavar="FILE", help="a MoveIt motion plan request for that scene")
+    add_recording(add)
+    add_output(add, "SCENARIO.toml", "the scenario to write", required=True)
 
     add = command(
         "export", "export", "Write a scenario as a USD stage, or a run as an animated one."
@@ -89,17 +90,10 @@ def _parser() -> argparse.ArgumentParser:
     add("source", metavar="scenario_or_run", help="a scenario, or a folder from `run --out`")
     add("--seed", type=number(int, 0, 2**32), help="of a scenario (default: 0)")
     overrides(add)
-    output(add, "FILE.usda", "the .usda, .usdc or .usd file to write", required=True)
+    add_output(add, "FILE.usda", "the .usda, .usdc or .usd file to write", required=True)
 
     add = command("doctor", "doctor", "Check this installation, and print a report.")
     add("--isaac", dest="sim", action="store_const", const="isaac", help="check in Isaac Sim")
 
-    add = command("train", "train", "Train a model.")
-    add("model", choices=["linres", "scope-people", "scope-arm"])
-    add("--data", type=Path, action="append", default=[], metavar="PATH", help="add a recording")
-    recording(add)
-    add("--seed", type=number(int, 0, 2**32), default=0)
-    add("--scale", type=number(float, 1e-4, 100), default=1.0, help="multiplies data and steps")
-    add("--device", choices=["cpu", "cuda"], default="cpu")
-    output(add, "FILE", "the .safetensors file to write", required=True)
+    add_model_commands(command)
     return parser

@@ -5,12 +5,16 @@ import math
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from foresight_isaac.cli.output import note
 from foresight_isaac.core.errors import InputError
 
 FAILED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
+
+Add = Callable[..., Any]
+"""A command's `add_argument`."""
 
 
 def exit_status(outcome: str) -> int:
@@ -53,7 +57,19 @@ def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], An
     return value
 
 
-def add_seeds(add: Callable[..., Any]) -> None:
+def add_output(add: Add, metavar: str, summary: str, *, required: bool) -> None:
+    """Give a command `--out` and `--force`."""
+    add("--out", type=Path, metavar=metavar, required=required, help=summary)
+    add("--force", action="store_true", help="replace what --out already holds")
+
+
+def add_recording(add: Add) -> None:
+    """Give a command the options that say how to read a recording."""
+    add("--fps", type=number(float, 1e-3, 1e9), help="frame numbers per second (ETH/UCY: 25)")
+    add("--unit", choices=["m", "cm", "mm"], help="of the positions (default: m)")
+
+
+def add_seeds(add: Add) -> None:
     """Give a command the `--seeds A:B` option."""
     summary = "A up to B-1 (default: 0:10)"
     add("--seeds", type=_seed_range, default=range(10), metavar="A:B", help=summary)
