@@ -1,7 +1,7 @@
 """What passes between a controller and the world. Metres, seconds and radians."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -82,9 +82,17 @@ class Hand:
         _check_fields(self, palm=(3,), elbow=(3,), covariance=(3, 3))
 
 
+class Errand(NamedTuple):
+    """A ball of `radius` to move from `target` [3] to `place` [3]."""
+
+    target: Array
+    radius: float
+    place: Array
+
+
 @dataclass(frozen=True, kw_only=True)
 class ArmObservation:
-    """What the arm senses, in its base frame.
+    """What the arm senses, in its base frame. Give either `goal`, or the object and its place.
 
     Attributes:
         time: Seconds on any clock that only moves forward.
@@ -95,6 +103,7 @@ class ArmObservation:
         target: [3] centre of the ball-shaped object, as located before the grasp.
         target_radius: Its radius.
         place: [3] where its centre should come to rest.
+        goal: [7] joint angles to reach, when there is no object to move.
         hands: People's hands, to keep clear of.
         held_back: True while something else slows the arm or the gripper, so it is not stuck.
     """
@@ -104,18 +113,33 @@ class ArmObservation:
     velocity: Array
     gripper_width: float
     obstacles: tuple[Solid, ...]
-    target: Array
-    target_radius: float
-    place: Array
+    target: Array | None = None
+    target_radius: float = 0.0
+    place: Array | None = None
+    goal: Array | None = None
     hands: tuple[Hand, ...] = ()
     held_back: bool = False
 
     def __post_init__(self) -> None:
         scalars = [self.time, self.gripper_width, self.target_radius]
         checked("time, gripper_width and target_radius", scalars, 3)
-        _check_fields(self, position=(7,), velocity=(7,), target=(3,), place=(3,))
+        _check_fields(self, position=(7,), velocity=(7,))
+        described = (self.target is not None, self.target_radius > 0, self.place is not None)
+        if self.goal is None and all(described):
+            _check_fields(self, target=(3,), place=(3,))
+        elif self.goal is not None and not any(described):
+            _check_fields(self, goal=(7,))
+        else:
+            raise InputError("give either goal, or target, a positive target_radius and place")
         object.__setattr__(self, "obstacles", tuple(self.obstacles))
         object.__setattr__(self, "hands", tuple(self.hands))
+
+    @property
+    def errand(self) -> Errand:
+        """The object and its place, for code that has no use for a `goal`."""
+        if self.target is None or self.place is None:
+            raise InputError("this needs an object to move, but the observation has a goal")
+        return Errand(self.target, self.target_radius, self.place)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +167,10 @@ class Certificate:
         return self.feasible and max(self.stationarity, self.complementarity) <= 1e-4
 
 
+PathSource = Literal["learned", "repaired", "geometric"]
+"""The prior's path as it was decoded, that path moved clear of obstacles, or a search's."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Command:
     """What to do until the next tick, and the reasons, for drawing and debugging.
@@ -160,6 +188,7 @@ class Command:
         hand_tubes: Forecasts of the palms.
         costs: The plan's cost, term by term.
         certificate: For QP planners.
+        path_sources: For the arm, where each path that it has begun since `reset` came from.
         note: A few words on what the planner is doing.
     """
 
@@ -174,6 +203,7 @@ class Command:
     hand_tubes: Tubes | None = None
     costs: dict[str, float] = field(default_factory=dict)
     certificate: Certificate | None = None
+    path_sources: tuple[PathSource, ...] = ()
     note: str = ""
 
 

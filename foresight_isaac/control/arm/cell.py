@@ -71,6 +71,13 @@ class Cell:
             observation.target_radius,
             panda.link_frames(observation.position)[panda.HAND],
         )
+        if observation.target is None:
+            body = panda_body(self._mounts, round(observation.gripper_width, 3))
+            if observation.obstacles != self._scene:
+                self._scene = observation.obstacles
+                self._solids = pack_solids(observation.obstacles)
+            self.model = CollisionModel(body, self._solids, self._limits)
+            return
         if not np.array_equal(observation.target, self._target):
             self._target = self.centre = observation.target
         if grip and self._held is None:

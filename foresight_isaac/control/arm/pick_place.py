@@ -87,7 +87,10 @@ class PickAndPlace:
     def step(self, observation: ArmObservation) -> Command:
         """Decide one tick."""
         seen = observation
-        scene = (seen.obstacles, *seen.place, *seen.target)
+        aim = (*seen.errand.place, *seen.errand.target) if seen.goal is None else seen.goal
+        scene = (seen.obstacles, *aim)
+        if seen.goal is not None and scene != self._scene:
+            self.go_to(seen.goal)
         if self._restarting or (scene != self._scene and self._ending is not None):
             self._restart(seen)
         if scene != self._scene:

@@ -74,7 +74,7 @@ class TaskPlanner:
     def place(self, seen: ArmObservation, lift: Array) -> tuple[Transit, Transit]:
         """The carry that begins with the moves `lift` [M, 7], and the retreat after letting go."""
         # The object is let go just above its place, so that it is never pressed into the support.
-        centre = seen.place + np.array([0, 0, self.margin + _STRAIGHT_GAP])
+        centre = seen.errand.place + np.array([0, 0, self.margin + _STRAIGHT_GAP])
         empty, loaded = self.models(seen, centre)
         grasps = find_grasps(centre, empty, loaded, lift[-1], self.margin + _STRAIGHT_GAP)
         for grasp in grasps[:_TRIES]:
