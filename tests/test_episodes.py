@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -143,6 +145,44 @@ def test_only_resting_on_its_own_supports_is_no_contact_for_the_object(centre, t
 )
 def test_awkward_corridors(planner, keys):
     assert run_episode("corridor", planner, 0, keys).result.outcome == "success"
+
+
+@pytest.mark.parametrize(
+    ("scenario", "planner", "keys", "outcome"),
+    [
+        ("corridor", "cv", {}, "success"),
+        ("y-corridor-6", "cv", {"crowd.model": "srfm", "robot.delay_s": 0.2}, "success"),
+        ("corridor", "blind", {"walls": [[6, 0, 6, 4.5]], "timeout_s": 6}, "collision"),
+        ("corridor", "blind", EMPTY | {"walls": [[3, 1.5, 8, 2.5]]}, "collision"),
+    ],
+    ids=["corridor", "junction", "into a wall", "along a wall"],
+)
+def test_the_planar_world_agrees_with_mujoco_reading_the_stage(scenario, planner, keys, outcome):
+    ours, theirs = (run_episode(scenario, planner, 1, keys, sim=sim) for sim in ("auto", "mujoco"))
+    assert ours.result.outcome == outcome
+    for figure in ("outcome", "reached", "contacts", "hard_collisions"):
+        assert getattr(ours.result, figure) == getattr(theirs.result, figure)
+    touched = outcome == "collision"  # MuJoCo's walls are soft, and have square ends.
+    assert ours.result.time_s == pytest.approx(theirs.result.time_s, abs=0.2 * touched)
+    rows = min(len(ours.trace["t"]), len(theirs.trace["t"])) - 1
+    paths = ours.trace["robot"][:rows], theirs.trace["robot"][:rows]
+    np.testing.assert_allclose(*paths, atol=0.25 if touched else 1e-4)
+
+
+def test_a_small_fast_base_cannot_jump_a_wall():
+    keys = EMPTY | {"walls": [[6, 0, 6, 4.5]], "timeout_s": 3}
+    keys |= {"robot.radius": 0.05, "robot.max_speed": 5, "robot.max_accel": 100}
+    result, trace, _ = run_episode("corridor", "blind", 0, keys)
+    assert result.contacts == 1
+    assert trace["robot"][:, 0].max() < 6
+
+
+def test_a_planar_episode_loads_no_engine():
+    program = (
+        "import sys; from foresight_isaac.api import run_episode;"
+        "run_episode('corridor', 'blind'); print({'pxr', 'mujoco'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 
 def test_the_base_keeps_to_its_limits_and_its_delay():

@@ -1,6 +1,7 @@
 """A crowd scenario with every random choice made, so that all planners meet the same people."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from foresight_isaac.geometry.planar import wall_distance, wall_distances
 from foresight_isaac.geometry.polyline import arclength
 from foresight_isaac.geometry.routes import Roadmap
 from foresight_isaac.recordings.table import read_recording
-from foresight_isaac.scenario.crowd import CrowdScenario, Region, Trip
+from foresight_isaac.scenario.crowd import Corners, CrowdScenario, Region, Trip
 
 MAX_ARRIVALS = 20_000
 
@@ -64,9 +65,9 @@ def draw_crowd_layout(scenario: CrowdScenario, seed: int) -> CrowdLayout:
     """Make the scenario's random choices."""
     scenario.site.check_surveyed(scenario.stage)
     robot_rng, people_rng = np.random.default_rng(seed).spawn(2)
-    walls = np.array(scenario.walls, dtype=np.float64).reshape(-1, 4)
+    roadmap = _roadmap(scenario.walls, scenario.crowd.radius)
+    walls = roadmap.walls.copy()
     start, goal = _draw_trip(scenario.robot, "robot", walls, scenario.robot.radius, robot_rng)
-    roadmap = Roadmap(walls, scenario.crowd.radius)
     return CrowdLayout(
         scenario=scenario,
         walls=walls,
@@ -76,6 +77,11 @@ def draw_crowd_layout(scenario: CrowdScenario, seed: int) -> CrowdLayout:
         arrivals=_schedule(scenario, roadmap, people_rng),
         replayed=_excerpt(scenario, people_rng),
     )
+
+
+@lru_cache(maxsize=8)
+def _roadmap(walls: tuple[Corners, ...], radius: float) -> Roadmap:
+    return Roadmap(np.array(walls, dtype=np.float64).reshape(-1, 4), radius)
 
 
 def _draw_trip(

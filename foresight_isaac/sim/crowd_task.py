@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from foresight_isaac.control.drives import BaseDrive
-from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation
 from foresight_isaac.core.results import Trace
-from foresight_isaac.geometry.planar import wall_distances
+from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.geometry.planar import norm, offset_from_wall, sweep_offset
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.sim.judge import APART_M
 from foresight_isaac.sim.people import make_people
@@ -33,20 +34,18 @@ class CrowdTask(Task):
     def update(self, time: float, state: State) -> None:
         people, radius, position = self.people, self._robot.radius, state.position
         people.walk(self.dt)
-        if round(time / self.dt) % self._stride == 0:
+        if self.layout.population and round(time / self.dt) % self._stride == 0:
             robot = np.array([*position, *state.velocity, radius])
             people.decide(time, self._stride * self.dt, robot)
-        to_people = lengths(people.positions - position) - people.bodies[:, 4]
-        to_walls = wall_distances(position[0], position[1], self.layout.walls)
-        gaps, count = np.concatenate([to_people, to_walls]) - radius, len(to_people)
-        close = {
-            f"person {people.ids[row]}" if row < count else f"wall {row - count}": float(gaps[row])
-            for row in np.flatnonzero(gaps < APART_M)
-        }
-        self.judge.record(time, float(gaps.min(initial=np.inf)), close)
-        self.path_m += math.dist(position, self._position)
+        gaps, least, moved = _gaps(
+            self._position, position, radius, people.bodies, self.layout.walls
+        )
+        self.judge.record(time, least, self._touching(gaps) if least < APART_M else {})
+        self.path_m += moved
         self._position = position
-        self.reached = math.dist(position, self.goal) <= self._robot.goal_tolerance
+        self.reached = (
+            math.dist(position.tolist(), self.goal.tolist()) <= self._robot.goal_tolerance
+        )
 
     def observe(self, time: float, state: State) -> BaseObservation:
         return BaseObservation(
@@ -83,3 +82,33 @@ class CrowdTask(Task):
             "delayed_arrivals": int(np.count_nonzero(delays)),
             "arrival_delay_s": round(float(delays.sum()), 6),
         }
+
+    def _touching(self, gaps: Array) -> dict[str, float]:
+        ids, count = self.people.ids, len(self.people.ids)
+        return {
+            f"person {ids[row]}" if row < count else f"wall {row - count}": float(gaps[row])
+            for row in np.flatnonzero(gaps < APART_M)
+        }
+
+
+@kernel
+def _gaps(
+    before: Array, now: Array, radius: float, people: Array, walls: Array
+) -> tuple[Array, float, float]:
+    """Gaps [N + W] to people and walls, the least of them, and the distance moved.
+
+    A wall within a step's length is measured along the whole step: a small, fast base could
+    otherwise clip a corner between two.
+    """
+    x, y, least = now[0], now[1], math.inf
+    gaps, moved = np.empty(len(people) + len(walls)), norm(x - before[0], y - before[1])
+    for n in range(len(people)):
+        gaps[n] = norm(people[n, 0] - x, people[n, 1] - y) - people[n, 4] - radius
+    for w in range(len(walls)):
+        distance = norm(*offset_from_wall(x, y, walls[w]))
+        if distance < radius + moved:
+            distance = norm(*sweep_offset(before[0], before[1], x, y, walls[w]))
+        gaps[len(people) + w] = distance - radius
+    for gap in gaps:
+        least = min(least, gap)
+    return gaps, least, moved

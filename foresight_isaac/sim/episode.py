@@ -6,58 +6,56 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pxr import Usd
 
 from foresight_isaac.control.guard import valid_velocity
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import Command, Controller
 from foresight_isaac.core.results import Outcome, Result, Trace, latencies
+from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout
-from foresight_isaac.scenario.shelf_layout import ShelfLayout
+from foresight_isaac.scenario.timing import physics_rate
 from foresight_isaac.sim.crowd_task import CrowdTask
-from foresight_isaac.sim.shelf_task import ShelfTask
 from foresight_isaac.sim.task import Task
 from foresight_isaac.sim.world import State, World
-from foresight_isaac.stage.scenes import physics_dt
+
+if TYPE_CHECKING:
+    from pxr import Usd
 
 _EPSILON_S = 1e-9
 _FINISH_GRACE_S = 3.0
 
 
 class Episode:
-    """Joins a world, a controller and the judge.
+    """Joins a world, a controller and the judge. Only an arm's judge needs the stage.
 
     Attributes:
+        time: Simulated seconds.
         command: The controller's latest, with its plan and tubes.
         on_command: Called with each, for those who draw.
     """
 
     def __init__(
-        self, layout: Layout, stage: Usd.Stage, world: World, controller: Controller[Any], seed: int
+        self,
+        layout: Layout,
+        stage: "Usd.Stage | None",
+        world: World,
+        controller: Controller[Any],
+        seed: int,
     ) -> None:
-        dt, self.scenario, self.seed = physics_dt(stage), layout.scenario, seed
-        self.task: Task = (
-            ShelfTask(layout, stage, dt)
-            if isinstance(layout, ShelfLayout)
-            else CrowdTask(layout, dt)
-        )
+        self.scenario, self.seed, self._rate = layout.scenario, seed, physics_rate(layout)
+        self.task = _make_task(layout, stage, 1 / self._rate)
         self.command: Command | None = None
         self.on_command: Callable[[Command], None] = lambda command: None
         self._world, self._controller = world, controller
-        self._steps, self._finished_at = 0, math.inf
+        self._steps, self.time, self._finished_at = 0, 0.0, math.inf
         self._in_flight: deque[tuple[float, Array, bool]] = deque()
         self._rows: list[dict[str, Any]] = []
         self._plan_s: list[float] = []
         self._ending: tuple[Outcome, str] | None = None
-
-    @property
-    def time(self) -> float:
-        """Simulated seconds."""
-        return round(self._steps * self.task.dt, 9)
 
     def advance(self) -> bool:
         """Call before each physics step. False once the episode is over, and from then on."""
@@ -83,6 +81,7 @@ class Episode:
             task.accept(state, *self._in_flight.popleft()[1:])
         self._world.drive(task.servo(state))
         self._steps += 1
+        self.time = self._steps / self._rate
         return True
 
     def result(self, scenario: str, planner: str) -> Result:
@@ -161,6 +160,14 @@ class Episode:
                 **costs,
             }
         )
+
+
+def _make_task(layout: Layout, stage: "Usd.Stage | None", dt: float) -> Task:
+    if isinstance(layout, CrowdLayout):
+        return CrowdTask(layout, dt)
+    from foresight_isaac.sim.shelf_task import ShelfTask  # Loads USD and MuJoCo.
+
+    return ShelfTask(layout, stage, dt)
 
 
 def _describe(error: Exception) -> str:

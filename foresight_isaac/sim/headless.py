@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -11,13 +11,14 @@ from foresight_isaac.control.guard import PlannerError
 from foresight_isaac.control.planners import default_planner
 from foresight_isaac.core.messages import Command, Controller
 from foresight_isaac.core.results import Result, Trace, save_run
+from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout, ScenarioFile, load_scenario, naming
 from foresight_isaac.scenario.saving import RUN_SCENARIO, save_beside_run
 from foresight_isaac.sim.episode import Episode
-from foresight_isaac.sim.mujoco_world import MujocoWorld
+from foresight_isaac.sim.planar_world import PlanarWorld
 from foresight_isaac.sim.world import World
-from foresight_isaac.stage.scenes import build_stage
-from foresight_isaac.stage.site import surveyed
+
+Sim = Literal["auto", "mujoco", "isaac"]
 
 RUN_FILES = ("result.json", "trace.npz", RUN_SCENARIO)
 
@@ -41,7 +42,7 @@ def run_episode(
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     on_command: Callable[[Command], None] | None = None,
-    sim: Literal["mujoco", "isaac"] = "mujoco",
+    sim: Sim = "auto",
 ) -> Run:
     """Run one episode.
 
@@ -51,35 +52,80 @@ def run_episode(
         seed: Fixes the layout, the people and the planner's sampling.
         overrides: Dotted scenario keys and their values, for a name or a file.
         on_command: Called with every command.
-        sim: `isaac` needs a running `SimulationApp`, and replaces its stage.
+        sim: `auto` moves a base without an engine, and an arm in MuJoCo. `isaac` needs a running
+            `SimulationApp`, and replaces its stage.
     """
+    return next(run_episodes(scenario, planner, [seed], overrides, on_command, sim))
+
+
+def run_episodes(
+    scenario: str | Path | ScenarioFile,
+    planner: str | Controller[Any] | None,
+    seeds: Iterable[int],
+    overrides: Mapping[str, Any] | None = None,
+    on_command: Callable[[Command], None] | None = None,
+    sim: Sim = "auto",
+) -> Iterator[Run]:
+    """`run_episode` for each seed, with the scenario read and the planner built only once."""
+    scenario = _ready(scenario, overrides)
+    planner = planner or default_planner(scenario.settings.kind)
+    name = planner if isinstance(planner, str) else type(planner).__name__
+    for seed in seeds:
+        layout = scenario.layout(seed)
+        if isinstance(planner, str):
+            with naming(scenario.path):
+                planner = make_controller(planner, scenario.settings)
+        episode = _play(layout, planner, seed, on_command, sim)
+        yield Run(episode.result(scenario.name, name), episode.trace(), layout)
+
+
+def _ready(
+    scenario: str | Path | ScenarioFile, overrides: Mapping[str, Any] | None
+) -> ScenarioFile:
     if not isinstance(scenario, ScenarioFile):
         scenario = load_scenario(scenario, overrides)
     elif overrides:
         raise TypeError("pass overrides to load_scenario, not with a scenario that is loaded")
-    scenario = surveyed(scenario)
-    layout, settings = scenario.layout(seed), scenario.settings
-    planner = planner or default_planner(settings.kind)
-    with naming(scenario.path):
-        controller = make_controller(planner, settings) if isinstance(planner, str) else planner
-    stage = build_stage(layout)
+    if scenario.settings.stage is None:
+        return scenario
+    from foresight_isaac.stage.site import surveyed
+
+    return surveyed(scenario)
+
+
+def _play(
+    layout: Layout,
+    controller: Controller[Any],
+    seed: int,
+    on_command: Callable[[Command], None] | None,
+    sim: Sim,
+) -> Episode:
+    """USD and the engines are imported only where they are needed: that takes seconds."""
+    stage = None
 
     def begin(world: World) -> Episode:
-        watched = Watched(controller, settings.planner_timeout_s)
+        watched = Watched(controller, layout.scenario.planner_timeout_s)
         episode = Episode(layout, stage, world, watched, seed)
         episode.on_command = on_command or episode.on_command
         return episode
 
-    if sim == "isaac":
-        from foresight_isaac.sim.isaac_scene import run_to_end
-
-        episode = run_to_end(layout, begin)
+    world: PlanarWorld | MujocoWorld
+    if sim == "auto" and isinstance(layout, CrowdLayout):
+        world = PlanarWorld(layout)
     else:
-        episode = begin(world := MujocoWorld(stage))
-        while episode.advance():
-            world.step()
-    name = planner if isinstance(planner, str) else type(planner).__name__
-    return Run(episode.result(scenario.name, name), episode.trace(), layout)
+        from foresight_isaac.sim.mujoco_world import MujocoWorld
+        from foresight_isaac.stage.scenes import build_stage
+
+        stage = build_stage(layout)
+        if sim == "isaac":
+            from foresight_isaac.sim.isaac_scene import run_to_end
+
+            return run_to_end(layout, begin)
+        world = MujocoWorld(stage)
+    episode = begin(world)
+    while episode.advance():
+        world.step()
+    return episode
 
 
 class Watched:

@@ -38,6 +38,8 @@ class Judge:
     def record(self, time: float, clearance: float, close: dict[str, float]) -> None:
         """One physics step: the least gap, and the gap to everything nearer than `APART_M`."""
         self.clearance, self.min_clearance = clearance, min(clearance, self.min_clearance)
+        if not (close or self._open):
+            return
         self._open = {name: contact for name, contact in self._open.items() if name in close}
         for name, gap in close.items():
             if name in self._open:

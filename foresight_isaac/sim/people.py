@@ -35,7 +35,7 @@ class People(ABC):
 
     def walk(self, dt: float) -> None:
         """Move everyone on by `dt` seconds."""
-        self.bodies[:, :2] += self.bodies[:, 2:4] * dt
+        walking.walk(self.bodies, dt)
 
     def decide(self, time: float, dt: float, robot: Array) -> None:
         """Let people leave and arrive, and set their velocities for the next `dt` seconds.

@@ -17,6 +17,7 @@ from foresight_isaac.geometry.routes import next_node
 ORCA_HORIZON_S, ORCA_WALL_HORIZON_S, ORCA_NEIGHBOURS, SIGHT_M = 2.0, 0.5, 10, 6.0
 HURRY = 1.3
 """Top speed, relative to a person's preferred speed."""
+_COLUMN = 2**32
 
 
 class Forces(NamedTuple):
@@ -37,6 +38,42 @@ FORCE_MODELS = {
     # Agrawal, Dengler and Bennewitz, with the values in the authors' benchmark.
     "srfm": Forces(0.6, 2.0, 0.89, 0.4, 7.93, 0.99, 2.0, 0.89),
 }
+
+
+@kernel
+def walk(people: Array, dt: float) -> None:
+    """Move everyone straight on, in place."""
+    for n in range(len(people)):
+        people[n, 0] += people[n, 2] * dt
+        people[n, 1] += people[n, 3] * dt
+
+
+@kernel
+def _grid(people: Array) -> tuple[Array, Array]:
+    """People's rows [N] sorted by the square of side `SIGHT_M` that they are in, and its key."""
+    keys = np.empty(len(people), np.int64)
+    for n in range(len(people)):
+        keys[n] = _square(people[n])
+    rows = np.argsort(keys, kind="mergesort")
+    return rows, keys[rows]
+
+
+@kernel
+def _square(body: Array) -> int:
+    return math.floor(body[0] / SIGHT_M) * _COLUMN + math.floor(body[1] / SIGHT_M)
+
+
+@kernel
+def _in_sight(people: Array, n: int, rows: Array, keys: Array, found: Array) -> Array:
+    """Rows of person `n` and then of those within `SIGHT_M`, in the buffer `found` [N]."""
+    found[0], count, square = n, 1, _square(people[n])
+    for middle in (square - _COLUMN, square, square + _COLUMN):
+        for other in rows[np.searchsorted(keys, middle - 1) : np.searchsorted(keys, middle + 2)]:
+            dx, dy = people[other, 0] - people[n, 0], people[other, 1] - people[n, 1]
+            if other != n and dx * dx + dy * dy < SIGHT_M**2:
+                found[count] = other
+                count += 1
+    return found[:count]
 
 
 @kernel
@@ -66,12 +103,16 @@ def orca_velocities(
     """[N, 2]. People take half of each avoidance, and of the robot's that half × compliance."""
     velocities = np.empty((len(people), 2))
     planes = np.empty((len(walls) + ORCA_NEIGHBOURS + 1, 3))
-    positions = np.ascontiguousarray(people[:, :2])
+    (rows, keys), found = _grid(people), np.empty(len(people), np.int64)
+    positions = np.empty((len(people), 2))
     for n in range(len(people)):
         me, top = people[n], top_speeds[n]
         rigid = count = wall_planes(me[0], me[1], me[4], top, ORCA_WALL_HORIZON_S, walls, planes)
-        for other in nearest_others(positions, n, ORCA_NEIGHBOURS, SIGHT_M):
-            _share_avoidance(me, people[other], 0.5, dt, planes[count])
+        seen = _in_sight(people, n, rows, keys, found)
+        for slot, other in enumerate(seen):
+            positions[slot, 0], positions[slot, 1] = people[other, 0], people[other, 1]
+        for slot in nearest_others(positions[: len(seen)], 0, ORCA_NEIGHBOURS, SIGHT_M):
+            _share_avoidance(me, people[seen[slot]], 0.5, dt, planes[count])
             count += 1
         if compliance[n] > 0 and norm(robot[0] - me[0], robot[1] - me[1]) < SIGHT_M:
             _share_avoidance(me, robot, 0.5 * compliance[n], dt, planes[count])
@@ -102,19 +143,19 @@ def force_velocities(
 ) -> Array:
     """[N, 2] after one step of a social force model. No force pushes anyone through a wall."""
     velocities, planes = np.empty((len(people), 2)), np.empty((len(walls), 3))
+    (rows, keys), found = _grid(people), np.empty(len(people), np.int64)
     for n in range(len(people)):
         x, y, vx, vy, radius = people[n, 0], people[n, 1], people[n, 2], people[n, 3], people[n, 4]
         ax = (preferred[n, 0] - vx) / forces.relaxation_s
         ay = (preferred[n, 1] - vy) / forces.relaxation_s
         speed = max(norm(vx, vy), 1e-9)
-        for other in range(len(people)):
+        for other in _in_sight(people, n, rows, keys, found)[1:]:
             dx, dy = x - people[other, 0], y - people[other, 1]
-            if other != n and dx * dx + dy * dy < SIGHT_M**2:
-                ahead = -(dx * vx + dy * vy) / (max(norm(dx, dy), 1e-9) * speed)
-                weight = forces.rear_weight + (1 - forces.rear_weight) * (1 + ahead) / 2
-                push = weight * forces.person_strength
-                push *= _falloff(dx, dy, radius + people[other, 4], forces.person_range)
-                ax, ay = ax + push * dx, ay + push * dy
+            ahead = -(dx * vx + dy * vy) / (max(norm(dx, dy), 1e-9) * speed)
+            weight = forces.rear_weight + (1 - forces.rear_weight) * (1 + ahead) / 2
+            push = weight * forces.person_strength
+            push *= _falloff(dx, dy, radius + people[other, 4], forces.person_range)
+            ax, ay = ax + push * dx, ay + push * dy
         dx, dy = x - robot[0], y - robot[1]
         push = compliance[n] * forces.robot_strength
         push *= _falloff(dx, dy, radius + robot[4], forces.robot_range)
