@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from foresight_isaac.control.arm.limiter import EXPIRY_S
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.geometry.panda import LIMITS
 from franka_bridge.builds import explain_mismatch, installed_model, require
-from franka_bridge.clock import EXPIRY_S
 from franka_bridge.faults import Fault, Kind
 
 RAMP_ACCEL = 6.0

@@ -4,8 +4,6 @@ import time
 from typing import Protocol
 
 TICK_S = 0.02
-EXPIRY_S = 0.06
-"""The arm brakes by itself this long after its last command."""
 
 
 class Clock(Protocol):

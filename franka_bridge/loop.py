@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from foresight_isaac.control.arm.cell import GRIP_POINT
+from foresight_isaac.control.arm.hand_memory import HandMemory
+from foresight_isaac.control.arm.limiter import Limiter
 from foresight_isaac.control.guard import PlannerError, valid_velocity
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation, Command, Controller, Hand
@@ -19,8 +21,7 @@ from franka_bridge.faults import Fault
 from franka_bridge.gripper import Gripper
 from franka_bridge.sight import Vision
 from franka_bridge.signals import Signals
-from franka_bridge.supervisor.hands import HandMemory
-from franka_bridge.supervisor.limits import Limiter
+from franka_bridge.supervisor.limits import check_settings
 from franka_bridge.supervisor.monitor import Monitor, check_finite, check_sight, is_resting
 
 Row = dict[str, Any]
@@ -61,6 +62,7 @@ class Loop:
         signals: Signals,
         log: Callable[[Row], None],
     ) -> None:
+        check_settings(layout.scenario.robot)
         self.rig, self.layout, self.controller = rig, layout, controller
         self.limiter, self.memory = Limiter(layout.scenario.robot, workspace), HandMemory(workspace)
         self._monitor = Monitor(self.limiter, layout.scenario.object.mass)

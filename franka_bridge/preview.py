@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial import ConvexHull
 
+from foresight_isaac.control.arm.limiter import Limiter
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.files import atomic
 from foresight_isaac.geometry.panda import tool_point
 from foresight_isaac.geometry.polyline import arclength, interpolate
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
-from franka_bridge.supervisor.limits import Limiter
 
 _PANEL_PX, _BORDER_PX, _OVERSAMPLE = 1200, 90, 2
 _VIEWS = {"From above: x right, y up": [0, 1], "From the side: x right, z up": [0, 2]}

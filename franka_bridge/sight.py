@@ -1,29 +1,9 @@
 """What the cameras tell the control loop. Metres and seconds, in the arm's base frame."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import Hand
-
-
-@dataclass(frozen=True)
-class Sight:
-    """What one pair of images shows. It remembers no hand: one that is missing may be hidden.
-
-    Attributes:
-        captured: `time.monotonic()` of the older image.
-        hands: Those triangulated in these very images.
-        one_view: A hand that may be in the workspace shows in only one of them.
-        unexplained: Something in the workspace is not the scene, the arm or a tracked hand.
-        fault: Why the cameras cannot be trusted, such as a bumped webcam; empty if they can.
-    """
-
-    captured: float
-    hands: tuple[Hand, ...] = ()
-    one_view: bool = False
-    unexplained: bool = False
-    fault: str = ""
+from foresight_isaac.core.messages import Sight
 
 
 class Vision(Protocol):

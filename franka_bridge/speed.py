@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.messages import Sight
 from foresight_isaac.core.results import Result
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from franka_bridge.calibration.extra import camera_imports
@@ -21,7 +22,6 @@ from franka_bridge.gripper import Gripper
 from franka_bridge.log import read_log
 from franka_bridge.loop import Rig, Row
 from franka_bridge.runner import RunCfg, conduct, seeded_layout, warm_controller
-from franka_bridge.sight import Sight
 from franka_bridge.simulated.ideal import IdealArm, IdealHand
 from franka_bridge.summary import timing
 

@@ -82,6 +82,25 @@ class Hand:
         _check_fields(self, palm=(3,), elbow=(3,), covariance=(3, 3))
 
 
+@dataclass(frozen=True)
+class Sight:
+    """What one pair of images shows. It remembers no hand: one that is missing may be hidden.
+
+    Attributes:
+        captured: When the older image was taken; on the bridge, by `time.monotonic()`.
+        hands: Those triangulated in these very images.
+        one_view: A hand that may be in the workspace shows in only one of them.
+        unexplained: Something in the workspace is not the scene, the arm or a tracked hand.
+        fault: Why the cameras cannot be trusted, such as a bumped webcam; empty if they can.
+    """
+
+    captured: float
+    hands: tuple[Hand, ...] = ()
+    one_view: bool = False
+    unexplained: bool = False
+    fault: str = ""
+
+
 class Errand(NamedTuple):
     """A ball of `radius` to move from `target` [3] to `place` [3]."""
 

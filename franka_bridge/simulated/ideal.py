@@ -4,12 +4,13 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from foresight_isaac.control.arm.limiter import EXPIRY_S
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.geometry.panda import OPEN_WIDTH
 from franka_bridge.arm import RAMP_ACCEL, ArmState
-from franka_bridge.clock import EXPIRY_S, Clock
+from franka_bridge.clock import Clock
 
 
 class IdealArm:

@@ -1,41 +1,11 @@
-"""The fastest part of a command from which the arm can still stop in time."""
+"""The most that the bridge lets a scenario ask of the arm."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
-
-from foresight_isaac.core.arrays import Array, lengths
-from foresight_isaac.core.messages import Hand
 from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.core.settings import SettingError
-from foresight_isaac.geometry import panda
-from foresight_isaac.geometry.spheres import panda_body, top_speeds
-from franka_bridge.clock import EXPIRY_S, TICK_S
+from franka_bridge.clock import TICK_S
 
 LINK_SPEED, JOINT_SPEED, JOINT_ACCEL = 0.25, 1.0, 5.0
 """Ceilings, in m/s, rad/s and rad/s². A scenario can only lower them."""
-HAND_SPEED, HAND_GAP = 1.6, 0.05
-"""A hand may come at this many m/s, and must still be this many metres away when the arm stops."""
-REACTION_S = TICK_S + EXPIRY_S
-"""The longest time from a reading until braking begins."""
-
-_HEADROOM, _EASING = 0.96, 0.25
-"""A servo overshoots. So this share of the link speed is commanded, and each tick closes only
-this share of what is left up to it."""
-_JOINT_GAP_RAD, _BOX_GAP_M = 0.01, 0.005
-_NEAR_LIMIT_ACCEL = 2.0
-"""Joint limits are neared as if braking were this weak, because an FR3 must be slow near them."""
-_SLOWER = (1.0, 0.7, 0.4, 0.15)
-_ALONG = np.array([[0.5], [1.0]])
-_LARGEST_OBJECT = (0.0, 0.0, panda.TCP_Z, panda.OPEN_WIDTH / 2)
-
-
-class Permit(NamedTuple):
-    """The joint speeds [7] to send, and whether a hand made them slower than was asked."""
-
-    velocity: Array
-    for_hand: bool
 
 
 def check_settings(robot: ArmCfg) -> None:
@@ -50,89 +20,3 @@ def check_settings(robot: ArmCfg) -> None:
             raise SettingError(f"robot.{key}", f"the bridge allows at most {ceiling:g}")
     if robot.rate_hz != 1 / TICK_S:
         raise SettingError("robot.rate_hz", f"the bridge runs at {1 / TICK_S:g}")
-
-
-class Limiter:
-    """Joint limits, the workspace box [2, 3], link speed and the distance to hands.
-
-    Every command is checked as if it were held until it expires and then braked. So braking,
-    which is what remains when no command passes, is always covered by the last check.
-    """
-
-    def __init__(self, robot: ArmCfg, workspace: Array) -> None:
-        self._limits, self._workspace = panda.LIMITS[robot.model], workspace
-        self._link_speed = _HEADROOM * min(robot.max_link_speed, LINK_SPEED)
-        self._joint_speed = min(robot.max_joint_speed, JOINT_SPEED)
-        self._accel = min(robot.max_joint_accel, JOINT_ACCEL)
-        self._body = body = panda_body(robot.mounts, panda.OPEN_WIDTH, _LARGEST_OBJECT)
-        moving = [(link, body.leaves(tree)) for tree, (link, *_) in enumerate(body.trees) if link]
-        self._links = np.concatenate([np.full(len(leaves), link) for link, leaves in moving])
-        spheres = np.vstack([leaves for _, leaves in moving]).astype(np.float64)
-        self._centres = np.column_stack([spheres[:, :3], np.ones(len(spheres))])
-        self.radii = spheres[:, 3]
-
-    def centres(self, joints: Array) -> Array:
-        """Where the spheres of `radii` [S] are, [S, 3]. They cover every part that moves."""
-        return np.einsum("sij,sj->si", panda.link_frames(joints)[self._links], self._centres)
-
-    def link_speed(self, joints: Array, speeds: Array) -> float:
-        """A bound on the speed of every point of the arm, in m/s."""
-        return float(top_speeds(joints[None], speeds[None], self._body)[0])
-
-    def stays_in_box(self, path: Array) -> bool:
-        """Whether the poses [L, 7] are inside the workspace, or no farther out than the first."""
-        centres = np.array([self.centres(pose).T for pose in path])
-        inside = (centres - self.radii).min(2), -(centres + self.radii).max(2)
-        room = np.hstack(inside) - (self._workspace * [[1], [-1]]).ravel() - _BOX_GAP_M
-        return bool((room >= np.minimum(room[0], 0)).all())
-
-    def hand_room(self, joints: Array, hands: Sequence[Hand]) -> float:
-        """Metres left for braking, once each hand has come on since it was seen until then."""
-        room = np.inf
-        for hand in hands:
-            offsets, forearm = self.centres(joints) - hand.palm, hand.elbow - hand.palm
-            along = (offsets @ forearm / max(forearm @ forearm, 1e-12)).clip(0, 1)
-            gap = (lengths(offsets - along[:, None] * forearm) - self.radii).min() - hand.radius
-            doubt = 2 * np.sqrt(np.abs(np.linalg.eigvalsh(hand.covariance)).max())
-            room = min(room, gap - doubt - HAND_GAP - HAND_SPEED * (hand.age + REACTION_S))
-        return float(room)
-
-    def permit(self, joints: Array, last: Array, wanted: Array, hand_room: float) -> Permit:
-        """What may follow the command `last` [7], when the finite speeds `wanted` [7] are asked."""
-        wanted = wanted / max(np.abs(wanted).max() / self._joint_speed, 1.0)
-        speed, closing = self._demands(joints, wanted)
-        spare = max(self._link_speed - self.link_speed(joints, last), 0.0)
-        allowed = min((self._link_speed - (1 - _EASING) * spare) / max(speed, 1e-12), 1.0)
-        # A slower command closes the gap by less than in proportion, so this share is enough.
-        for_hand = max(hand_room, 0.0) / max(closing, 1e-12)
-        wanted = wanted * (min(allowed, for_hand) * (1 - 1e-9))
-        for share in _SLOWER if wanted.any() else ():
-            velocity = self._towards(last, share * wanted)
-            if self._can_stop(joints, last, velocity, hand_room):
-                return Permit(velocity, for_hand < allowed)
-        return Permit(self._towards(last, np.zeros(7)), for_hand < allowed)
-
-    def _towards(self, last: Array, target: Array) -> Array:
-        change = target - last
-        return last + change / max(np.abs(change).max() / (self._accel * TICK_S), 1.0)
-
-    def _demands(self, joints: Array, velocity: Array) -> tuple[float, float]:
-        """The top link speed while a command lasts, and how much nearer a hand gets by braking."""
-        poses = np.array([joints, joints + REACTION_S * velocity])
-        speed = float(top_speeds(poses, np.array([velocity, velocity]), self._body).max())
-        braking_s = float(np.abs(velocity).max()) / self._accel
-        return speed, HAND_SPEED * braking_s + speed * (REACTION_S + braking_s / 2)
-
-    def _can_stop(self, joints: Array, last: Array, velocity: Array, hand_room: float) -> bool:
-        speed, closing = self._demands(joints, velocity)
-        if speed > self._link_speed or closing > hand_room:
-            return False
-        # Past a limit already, the arm may only move so that it gets no worse.
-        start, fastest = joints + last * TICK_S / 2, np.abs(velocity).max()
-        end = start + velocity * (REACTION_S + fastest / (2 * min(self._accel, _NEAR_LIMIT_ACCEL)))
-        lowest = np.minimum(self._limits.lower + _JOINT_GAP_RAD, joints)
-        highest = np.maximum(self._limits.upper - _JOINT_GAP_RAD, joints)
-        if (end < lowest).any() or (end > highest).any():
-            return False
-        path = start + _ALONG * velocity * (REACTION_S + fastest / (2 * self._accel))
-        return self.stays_in_box(np.vstack([joints, path]))

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from foresight_isaac.control.arm.limiter import Limiter
+from foresight_isaac.core.messages import Sight
 from franka_bridge.arm import ArmState
 from franka_bridge.clock import TICK_S
 from franka_bridge.faults import Fault
-from franka_bridge.sight import Sight
-from franka_bridge.supervisor.limits import LINK_SPEED, Limiter
+from franka_bridge.supervisor.limits import LINK_SPEED
 
 CAMERA_AGE_S, FROZEN_S = 0.15, 0.03
 MAX_LATE_TICKS, _CLOCK_SLACK_S = 3, 0.01

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.messages import Sight
 from franka_bridge.calibration.optics import locate
 from franka_bridge.calibration.pictures import BAD, GOOD, stacked, titled, write
 from franka_bridge.calibration.records import Cameras
 from franka_bridge.calibration.webcams import Frame
-from franka_bridge.sight import Sight
 from franka_bridge.tracking.tracker import Tracker
 
 _WHITE = (255, 255, 255)

@@ -15,10 +15,10 @@ import numpy as np
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.messages import Sight
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from franka_bridge.calibration.poses import arm_spheres
 from franka_bridge.calibration.records import Cameras
-from franka_bridge.sight import Sight
 
 ARM_PADDING_M = 0.04
 """Covers cables, and the arm's travel between an image and the joints that explain it."""

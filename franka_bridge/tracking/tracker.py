@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import Hand
+from foresight_isaac.core.messages import Hand, Sight
 from foresight_isaac.core.solids import Solid
 from franka_bridge.calibration.optics import rays
 from franka_bridge.calibration.rays import ranges_to
 from franka_bridge.calibration.records import Cameras
 from franka_bridge.calibration.webcams import Frame
-from franka_bridge.sight import Sight
 from franka_bridge.tracking.filtering import HandFilter
 from franka_bridge.tracking.forearm import aim_forearm
 from franka_bridge.tracking.foreground import Foreground

@@ -17,10 +17,10 @@ from foresight_isaac.cli.output import note, report, working
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import claim
+from foresight_isaac.core.messages import Sight
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.scenario.loading import load_scenario
 from franka_bridge.calibration import load_calibrated, records
-from franka_bridge.sight import Sight
 from franka_bridge.tracking import preview, sources
 from franka_bridge.tracking.tracker import Tracker
 

@@ -5,11 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from foresight_isaac.core.messages import Command, Hand
+from foresight_isaac.core.messages import Command, Hand, Sight
 from franka_bridge.gripper import Gripper
 from franka_bridge.loop import Loop, Rig
 from franka_bridge.runner import WORKSPACE
-from franka_bridge.sight import Sight
 from franka_bridge.signals import Signals
 from franka_bridge.simulated.ideal import IdealArm, IdealHand
 

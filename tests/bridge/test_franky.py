@@ -10,9 +10,10 @@ import franky
 import numpy as np
 import pytest
 
+from foresight_isaac.control.arm.limiter import EXPIRY_S
 from foresight_isaac.geometry import panda
 from franka_bridge.arm import RAMP_ACCEL
-from franka_bridge.clock import EXPIRY_S, TICK_S
+from franka_bridge.clock import TICK_S
 from franka_bridge.faults import Fault
 from franka_bridge.runner import connect
 from franka_bridge.signals import Signals

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings, target
 from hypothesis import strategies as st
 
+from foresight_isaac.control.arm.limiter import HAND_GAP, HAND_SPEED, Limiter
 from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.geometry import panda
 from franka_bridge.clock import TICK_S
 from franka_bridge.simulated.ideal import IdealArm
-from franka_bridge.supervisor.limits import HAND_GAP, HAND_SPEED, Limiter
 from tests.bridge.doubles import ManualClock, hand_at
 
 HOME = np.array(panda.HOME)

@@ -3,10 +3,9 @@
 import math
 from dataclasses import replace
 
+from foresight_isaac.control.arm.limiter import HAND_SPEED
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import Hand
-from franka_bridge.sight import Sight
-from franka_bridge.supervisor.limits import HAND_SPEED
+from foresight_isaac.core.messages import Hand, Sight
 
 _SAME_HAND_M = 0.4
 """A hand that turns up under a new id within this of a lost one is taken to be that one."""
