@@ -1,9 +1,7 @@
-"""Trajectories stored as rows of frame, person, x and y, as the ETH and UCY sets are."""
+"""Recordings of people, from any supported file or a folder of them."""
 
 import math
 import re
-import unicodedata
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,112 +9,124 @@ import numpy as np
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import read_text
+from foresight_isaac.recordings.columns import METRES_PER_UNIT
+from foresight_isaac.recordings.recording import Recording
+from foresight_isaac.recordings.rows import COLUMNS_HINT, Rows, table_rows, trajnet_rows
 
-METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001}
-_X, _Y = (rf"(.*[\W_]|pos|position)?{axis}([\W_].*|pos|position)?" for axis in "xy")
-_COLUMN_NAMES = (r".*(frame|time).*|[ft]", r".*(id|ped|person|agent|track).*|p", _X, _Y)
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # But not a spreadsheet's error value.
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+MAX_MEGABYTES = 500
+_SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".ndjson")
+_NOT_DATA = re.compile(r"\.|readme|licen[cs]e", re.IGNORECASE)
 _WALKING_SPEEDS = (0.3, 4.0)
-_MAX_GAP_S = 2.0
+_MAX_GAP_S, _SPEED_WINDOW_S = 2.0, 0.4
+_ETH_STRIDE, _ETH_FPS = 10, 25.0
 
 
-@dataclass(frozen=True)
-class Recording:
-    """People's tracks, each [samples, 3] of seconds from the start and x, y in metres."""
+def read_recordings(
+    path: Path, fps: float | None = None, unit: str | None = None, columns: str | None = None
+) -> list[Recording]:
+    """One file, or every recording in a folder and those below it, in order of name."""
+    if not path.is_dir():
+        return [read_recording(path, fps, unit, columns)]
+    files = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.suffix.lower() in _SUFFIXES and not _NOT_DATA.match(file.name)
+    ]
+    if not files:
+        raise InputError(f"{path}: holds no recordings ({', '.join(_SUFFIXES)})")
+    return [read_recording(file, fps, unit, columns) for file in files]
 
-    tracks: list[Array]
-    fps: float
-    unit: str
 
-    @property
-    def duration(self) -> float:
-        """Seconds until the last sample."""
-        return max(float(track[-1, 0]) for track in self.tracks)
+def read_recording(
+    path: Path, fps: float | None = None, unit: str | None = None, columns: str | None = None
+) -> Recording:
+    """Read one file. The options are needed only where it does not speak for itself.
 
-
-def read_recording(path: Path, fps: float | None = None, unit: str | None = None) -> Recording:
-    """Read a table whose frame numbers advance `fps` per second, with positions in `unit`.
-
-    Without them, only the ETH/UCY convention is accepted: ten frames per 0.4 s, and metres.
+    Args:
+        path: A table of time, id, x and y, or a TrajNet++ file.
+        fps: How far the time column advances in a second.
+        unit: Of the positions: m, cm or mm.
+        columns: The table's columns in order, such as "id,frame,x,y", in place of its header.
     """
-    rows = np.unique(_read_rows(path)[:, [1, 0, 2, 3]], axis=0)
-    same_person = rows[1:, 0] == rows[:-1, 0]
-    strides = np.diff(rows[:, 1])
-    if not same_person.any():
-        raise InputError(f"{path}: nobody appears twice; the columns must be frame, id, x, y")
-    if (clash := same_person & (strides == 0)).any():
-        person, frame = rows[clash.argmax(), :2]
-        raise InputError(f"{path}: person {person:g} is in two places in frame {frame:g}")
-    stride = float(np.median(strides[same_person]))
-    if fps is None and stride != 10:
-        raise InputError(
-            f"{path}: frames advance by {stride:g}, not ETH/UCY's 10, so the rate is unknown; "
-            "check that the columns are frame, id, x, y and give fps (frame numbers per second)"
-        )
-    fps, unit = fps or 25.0, unit or "m"
-    samples = np.column_stack(
-        [(rows[:, 1] - rows[:, 1].min()) / fps, rows[:, 2:] * METRES_PER_UNIT[unit]]
-    )
-    continues = same_person & (strides <= max(_MAX_GAP_S * fps, stride))
-    steps = np.diff(samples, axis=0)[continues]
-    brisk = np.quantile(lengths(steps[:, 1:]) / steps[:, 0], 0.9)
-    if not _WALKING_SPEEDS[0] <= brisk <= _WALKING_SPEEDS[1]:
-        raise InputError(
-            f"{path}: with fps {fps:g} and unit {unit}, brisk walkers move at {brisk:.3g} m/s; "
-            "give the right fps and unit (m, cm, mm), and check the columns: frame, id, x, y"
-        )
-    tracks = np.split(samples, np.flatnonzero(~continues) + 1)
-    return Recording([track for track in tracks if len(track) > 1], fps, unit)
-
-
-def _read_rows(path: Path) -> Array:
-    """[rows, 4], skipping comments, blank rows and any titles above the data."""
-    rows: list[list[float]] = []
-    header: list[str] = []
-    content = unicodedata.normalize("NFKC", read_text(path, max_megabytes=200)).replace("−", "-")
-    for number, line in enumerate(content.splitlines(), 1):
-        text, comment = [*_COMMENT.split(line, maxsplit=1), ""][:2]
-        cells = _cells(text)
-        values = [float(cell) for cell in cells if _NUMBER.fullmatch(cell)]
-        if len(values) == len(cells) == 4 and math.isfinite(sum(values)):
-            rows.append(values)
-        elif len(values) >= 3 or (rows and cells):
-            raise InputError(
-                f"{path}: line {number}: expected four finite numbers (frame, id, x, y), "
-                f"got {line.strip()[:60]!r}"
-            )
-        elif not rows:
-            names = [name.lower() for name in cells or _cells(comment)]
-            if len(names) == 4 and any(re.fullmatch(_X, name) for name in names):
-                header = names
-    if not rows:
-        raise InputError(f"{path}: no rows of frame, id, x, y")
-    return np.array(rows)[:, _column_order(path, header)]
-
-
-def _cells(line: str) -> list[str]:
-    """Split on the strongest separator present; any commas left are decimal commas."""
-    line = line.replace('"', "").strip(" \t,;|")
-    if re.search(r"[;|\t]", line):
-        cells = re.split(r"[;|\t]", line)
-    elif len(line.split()) >= 3 and ", " not in line:
-        cells = line.split()
+    text = read_text(path, MAX_MEGABYTES)
+    if re.match(r"\s*\{", text):
+        rows = trajnet_rows(path, text)
     else:
-        cells = line.split(",")
-    return [cell.strip().replace(",", ".") for cell in cells if cell.strip()]
+        rows = table_rows(path, text, columns, prefer_frames=fps is not None)
+    people = _in_order(path, rows.people)
+    stride = float(np.median(np.diff(people[:, 1])[np.diff(people[:, 0]) == 0]))
+    stated = rows.fps or (rows.sample_rate and rows.sample_rate * stride)
+    fps, unit = _rate(path, fps, stated, stride), unit or rows.unit or "m"
+
+    def tracks(samples: Array) -> list[Array]:
+        times = (samples[:, 1] - people[:, 1].min()) / fps
+        gaps = np.diff(samples[:, 1]) > max(_MAX_GAP_S * fps, stride)
+        ends = np.flatnonzero(gaps | (np.diff(samples[:, 0]) != 0)) + 1
+        pieces = np.split(np.column_stack([times, samples[:, 2:] * METRES_PER_UNIT[unit]]), ends)
+        return [piece for piece in pieces if len(piece) > 1]
+
+    scene = re.search(r"scene[-_ ]?0*(\d+)", path.stem, re.IGNORECASE)
+    recording = Recording(
+        tracks(people),
+        fps,
+        unit,
+        robot=tracks(_robot_samples(rows)),
+        scene=f"scene{scene[1]}" if scene else f"{path.absolute().parent.name}/{path.stem}",
+    )
+    # A file that states its rate, and whose unit cannot be larger, may show people standing.
+    _check_speeds(path, recording, stride, may_stand=fps == stated and unit == (rows.unit or "m"))
+    return recording
 
 
-def _column_order(path: Path, header: list[str]) -> list[int]:
-    """Where frame, id, x and y are, going by the header if it names any of them."""
-    left = dict(enumerate(header))
-    order = []
-    for pattern in _COLUMN_NAMES:
-        matches = [column for column, name in left.items() if re.fullmatch(pattern, name)]
-        order += matches[:1]
-        left = {column: name for column, name in left.items() if column not in order}
-    if len(order) == 4:
-        return order
-    if header:
-        raise InputError(f"{path}: name the columns frame, id, x, y, not {', '.join(header)}")
-    return [0, 1, 2, 3]
+def _in_order(path: Path, rows: Array) -> Array:
+    """Rows of id, time, x and y, sorted and without repeats."""
+    rows = rows[np.lexsort(rows.T[::-1])]
+    rows = rows[np.diff(rows, axis=0, prepend=np.nan).any(1)]
+    same = np.diff(rows[:, :2], axis=0) == 0
+    if not same[:, 0].any():
+        raise InputError(f"{path}: nobody appears twice; {COLUMNS_HINT}")
+    if (clash := same.all(1)).any():
+        _, time, x, y = rows[clash.argmax()]
+        raise InputError(
+            f"{path}: the person at ({x:g}, {y:g}) is in two places at time {time:.15g}; "
+            f"give each person their own id, or {COLUMNS_HINT}"
+        )
+    return rows
+
+
+def _robot_samples(rows: Rows) -> Array:
+    """One per moment, although each person's row may repeat it."""
+    robot = rows.robot[np.lexsort(rows.robot.T[::-1])]
+    return robot[np.unique(robot[:, 1], return_index=True)[1]]
+
+
+def _rate(path: Path, given: float | None, stated: float | None, stride: float) -> float:
+    if stated and (given is None or math.isclose(given, stated / stride, rel_tol=0.05)):
+        return stated  # The user said nothing, or gave the rate of the samples, which agrees.
+    if given is None and stride != _ETH_STRIDE:
+        raise InputError(
+            f"{path}: time advances by {stride:g} per sample, in an unknown unit; give --fps, its "
+            "advance per second: the frame rate, or 1 for seconds and 1000 for milliseconds"
+        )
+    return given or _ETH_FPS
+
+
+def _check_speeds(path: Path, recording: Recording, stride: float, *, may_stand: bool) -> None:
+    """Refuse speeds that are not human, measured over long enough for noise not to count."""
+    lag = max(round(_SPEED_WINDOW_S * recording.fps / stride), 1)
+    lags = [min(lag, len(track) - 1) for track in recording.tracks]
+    steps = np.concatenate([t[n:] - t[:-n] for t, n in zip(recording.tracks, lags, strict=True)])
+    brisk = np.quantile(lengths(steps[:, 1:]) / steps[:, 0], 0.9)
+    slowest, fastest = _WALKING_SPEEDS
+    if brisk <= fastest and (may_stand or brisk >= slowest):
+        return
+    speeds = {
+        unit: brisk * metres / METRES_PER_UNIT[recording.unit]
+        for unit, metres in METRES_PER_UNIT.items()
+    }
+    fitting = [f"--unit {u} gives {s:.2g} m/s" for u, s in speeds.items() if slowest < s < fastest]
+    raise InputError(
+        f"{path}: with fps {recording.fps:g} and unit {recording.unit}, brisk walkers move at "
+        f"{brisk:.3g} m/s; give the right --fps and --unit ({', '.join(fitting) or 'm, cm, mm'}), "
+        f"or {COLUMNS_HINT}"
+    )

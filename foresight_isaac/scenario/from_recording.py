@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foresight_isaac.recordings.table import Recording
+from foresight_isaac.recordings.recording import Recording
 
 _SHORTEST_TRIP_M = 6.0
 
