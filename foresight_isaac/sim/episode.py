@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -83,6 +83,12 @@ class Episode:
         self._steps += 1
         self.time = self._steps / self._rate
         return True
+
+    def play(self, step_physics: Callable[[], None]) -> Self:
+        """Run to the end, for a caller that owns the loop."""
+        while self.advance():
+            step_physics()
+        return self
 
     def result(self, scenario: str, planner: str) -> Result:
         """The figures so far, under these names. An episode that is not over counts as aborted."""

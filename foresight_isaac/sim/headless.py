@@ -109,23 +109,17 @@ def _play(
         episode.on_command = on_command or episode.on_command
         return episode
 
-    world: PlanarWorld | MujocoWorld
     if sim == "auto" and isinstance(layout, CrowdLayout):
-        world = PlanarWorld(layout)
-    else:
-        from foresight_isaac.sim.mujoco_world import MujocoWorld
-        from foresight_isaac.stage.scenes import build_stage
+        return begin(planar := PlanarWorld(layout)).play(planar.step)
+    from foresight_isaac.sim.mujoco_world import MujocoWorld
+    from foresight_isaac.stage.scenes import build_stage
 
-        stage = build_stage(layout)
-        if sim == "isaac":
-            from foresight_isaac.sim.isaac_scene import run_to_end
+    stage = build_stage(layout)
+    if sim == "isaac":
+        from foresight_isaac.sim.isaac_scene import run_to_end
 
-            return run_to_end(layout, begin)
-        world = MujocoWorld(stage)
-    episode = begin(world)
-    while episode.advance():
-        world.step()
-    return episode
+        return run_to_end(layout, begin)
+    return begin(engine := MujocoWorld(stage)).play(engine.step)
 
 
 class Watched:
