@@ -196,6 +196,8 @@ class Command:
 
     Attributes:
         velocity: [2] in the world frame for a base, or [7] joint speeds.
+        twist: [2] forward speed and turn rate: what to send to a differential base. A planner
+            that gives none is steered towards its `velocity`, and the guard fills this in.
         grip: Whether the gripper should be closed.
         status: `finished` once the arm has done its task, `unreachable` if no way was found,
             and `failed` if it went wrong on the way. `note` then says why.
@@ -212,6 +214,7 @@ class Command:
     """
 
     velocity: Array
+    twist: Array | None = None
     grip: bool = False
     status: Literal["running", "finished", "unreachable", "failed"] = "running"
     feasible: bool = True
