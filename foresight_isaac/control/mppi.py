@@ -39,15 +39,19 @@ def as_float32(problem: Any, values: Mapping[str, Any]) -> Any:
 
 @dataclass(frozen=True)
 class Sampler:
-    """Gaussian noise with unit variance at every step, correlated in time by `basis` [H, K]."""
+    """Noise with unit variance at every step, correlated in time by `basis` [H, K].
+
+    It is Gaussian, or with `log_std` log-MPPI's product of a normal and a log-normal.
+    """
 
     basis: Array
+    log_std: float = 0.0
 
     @classmethod
-    def autoregressive(cls, steps: int, correlation: float) -> "Sampler":
+    def autoregressive(cls, steps: int, correlation: float, log_std: float = 0.0) -> "Sampler":
         """AR(1) noise (paper, Table 6)."""
         lags = np.abs(np.subtract.outer(np.arange(steps), np.arange(steps)))
-        return cls(np.linalg.cholesky(correlation**lags).astype(np.float32))
+        return cls(np.linalg.cholesky(correlation**lags).astype(np.float32), log_std)
 
     @classmethod
     def smooth(cls, steps: int, waves: int) -> "Sampler":
@@ -59,6 +63,9 @@ class Sampler:
         """Noise [H, d, count] whose covariance at step t is `roots[t] @ roots[t].T`."""
         steps, dim, _ = roots.shape
         white = rng.standard_normal((self.basis.shape[1], dim * count), dtype=np.float32)
+        if self.log_std:
+            exponent = rng.standard_normal(white.shape, dtype=np.float32) - self.log_std
+            white *= np.exp(self.log_std * exponent)
         return roots.astype(np.float32) @ (self.basis @ white).reshape(steps, dim, count)
 
 
@@ -73,11 +80,17 @@ class Update(NamedTuple):
 
 
 class Mppi:
-    """Weights rollouts by exp(-cost / temperature), and gives unsafe ones no weight (D.7.3)."""
+    """Weights rollouts by exp(-cost / temperature), and gives unsafe ones no weight (D.7.3).
 
-    def __init__(self, sampler: Sampler, rollouts: int, temperature: float, seed: int) -> None:
+    Unless `plain`, it also tries a guide and a full stop, draws its noise in mirrored pairs, and
+    takes the best rollout when the average is worse than those that went into it.
+    """
+
+    def __init__(
+        self, sampler: Sampler, rollouts: int, temperature: float, seed: int, plain: bool = False
+    ) -> None:
         self._sampler, self.rollouts, self._temperature = sampler, rollouts, temperature
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._plain = np.random.default_rng(seed), plain
 
     def improve(
         self, nominal: Array, roots: Array, cost: RolloutCost, guide: Array | None = None
@@ -87,7 +100,7 @@ class Mppi:
         A `guide` [H, d] is tried too: in a narrow way, no random rollout may be safe.
         """
         count, controls = self.rollouts, self._sample(nominal, roots)
-        if guide is not None:
+        if guide is not None and not self._plain:
             controls[..., count - 2] = guide
         rollouts = cost(controls)
         totals, unsafe = rollouts.terms[:, :count].sum(0, dtype=np.float64), rollouts.unsafe[:count]
@@ -102,7 +115,8 @@ class Mppi:
         chosen = np.repeat((controls @ weights)[..., None], LANES, axis=2)
         result, column = cost(chosen), 0
         tolerated = weights[:count] @ totals + self._temperature
-        if result.unsafe[0] > unsafe.min() or result.terms[:, 0].sum() > tolerated:
+        worse = result.unsafe[0] > unsafe.min() or result.terms[:, 0].sum() > tolerated
+        if worse and not self._plain:
             chosen, result, column = controls, rollouts, order[0]
         return Update(
             chosen[..., column].astype(np.float64),
@@ -114,10 +128,12 @@ class Mppi:
 
     def _sample(self, nominal: Array, roots: Array) -> Array:
         """The nominal, then mirrored pairs round it, whose errors cancel, and last a full stop."""
-        pairs = (self.rollouts - 2) // 2
-        noise = self._sampler.draw(self._rng, roots, pairs)
         centre = nominal[..., None].astype(np.float32)
         controls = np.empty((*nominal.shape, -(-self.rollouts // LANES) * LANES), np.float32)
+        if self._plain:
+            return centre + self._sampler.draw(self._rng, roots, controls.shape[2])
+        pairs = (self.rollouts - 2) // 2
+        noise = self._sampler.draw(self._rng, roots, pairs)
         controls[..., :1] = controls[..., 2 * pairs + 1 :] = centre
         np.add(centre, noise, out=controls[..., 1 : pairs + 1])
         np.subtract(centre, noise, out=controls[..., pairs + 1 : 2 * pairs + 1])

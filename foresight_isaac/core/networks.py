@@ -17,7 +17,7 @@ from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import WEIGHTS, atomic
 from foresight_isaac.core.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Network(nn.Module):
@@ -45,7 +45,14 @@ class Network(nn.Module):
         tensors = safetensors.torch.load_file(path)
         if not all(value.isfinite().all() for value in tensors.values()):
             raise InputError(f"{path}: the weights hold NaN or infinity")
-        network.load_state_dict(tensors)
+        if header["format_version"] == 1:  # Layers have been added since. At zero they do nothing.
+            tensors = {k: torch.zeros_like(v) for k, v in network.state_dict().items()} | tensors
+        try:
+            network.load_state_dict(tensors)
+        except RuntimeError:
+            raise InputError(
+                f"{path}: the tensors do not fit the config stored with them"
+            ) from None
         return network.eval().requires_grad_(False)
 
 

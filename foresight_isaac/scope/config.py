@@ -4,9 +4,10 @@ from typing import Annotated, NamedTuple
 
 import torch
 
-from foresight_isaac.core.settings import Positive, Settings, Within
+from foresight_isaac.core.settings import Positive, SettingError, Settings, Within
 
 Size = Annotated[int, Within(1, 4096)]
+Count = Annotated[int, Within(0, 4096)]
 
 
 class ScopeCfg(Settings):
@@ -20,10 +21,19 @@ class ScopeCfg(Settings):
     item_features: Size
     modes: Size = 6
     kept_modes: Size = 3
+    """How many of the likeliest modes are decoded."""
     width: Size = 160
     depth: Size = 3
-    bandwidth: Size = 2
-    rank: Size = 4
+    encoder_depth: Count = 0
+    """Residual blocks after the encoder's three layers."""
+    bandwidth: Count = 2
+    rank: Count = 4
+    guidance: Annotated[float, Within(0, 10)] = 1.0
+    """Weight of classifier-free guidance on the items. 1 is none."""
+
+    def check(self) -> None:
+        if self.kept_modes > self.modes:
+            raise SettingError("kept_modes", f"there are only {self.modes} modes")
 
     @property
     def size(self) -> int:
@@ -45,3 +55,7 @@ class Context(NamedTuple):
     def take(self, rows: torch.Tensor | slice) -> "Context":
         """The context of some of the trajectories."""
         return Context(self.features[rows], self.items[rows])
+
+    def without_items(self) -> "Context":
+        """What classifier-free guidance steers away from."""
+        return Context(self.features, torch.zeros_like(self.items))

@@ -20,6 +20,14 @@ class Mixture(NamedTuple):
     means: Tensor
     covariance: Tensor
 
+    @classmethod
+    def fitted(cls, trajectories: Tensor) -> "Mixture":
+        """One Gaussian for every context, fitted to trajectories [N, T, d]."""
+        flat = trajectories.double().flatten(1)
+        covariance = flat.T.cov() + 1e-8 * torch.eye(flat.shape[1])
+        mean = flat.mean(0).view(1, 1, *trajectories.shape[1:])
+        return cls(flat.new_ones(1, 1), mean, covariance[None, None])
+
     def marginals(self) -> Tensor:
         """Covariance [B, K, T, d, d] of each step."""
         blocks = self.covariance.view(*self.means.shape, *self.means.shape[2:])

@@ -2,21 +2,28 @@
 
 import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
-from scipy.cluster.vq import kmeans, vq
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.networks import tensor
 from foresight_isaac.scope.config import Context, ScopeCfg
+from foresight_isaac.scope.latent import mode_usage
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.model import Scope
-from foresight_isaac.scope.precision import PrecisionHead, distillation_loss
+from foresight_isaac.scope.precision import (
+    PrecisionHead,
+    distillation_loss,
+    flatness_penalty,
+    likelihood_loss,
+)
 from foresight_isaac.training.fitting import minimise
+from foresight_isaac.training.scope_backbone import Explainer, fit_backbone, fit_whitening
+
+_HEAD_ROWS = 100_000
 
 
 class Examples(NamedTuple):
@@ -38,7 +45,7 @@ class Examples(NamedTuple):
         rows = np.unique(np.linspace(0, len(self.features) - 1, count).astype(int))
         return Examples(*(column[rows] for column in self))
 
-    def tensors(self, device: str = "cpu") -> tuple[Context, Tensor]:
+    def tensors(self, device: str | torch.device = "cpu") -> tuple[Context, Tensor]:
         """The context and the trajectories."""
         features, items, trajectories = (tensor(column).to(device) for column in self)
         return Context(features, items), trajectories
@@ -46,14 +53,25 @@ class Examples(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """How long to train, and the noise levels to try for the curvature."""
+    """How to train.
+
+    Attributes:
+        levels: Noise levels to try for the curvature.
+        resolution: Smallest deviation that a step is believed to have, in the trajectory's unit.
+        context_dropout: Share of examples shown without their items, as guidance needs.
+        trace_floor: Least variation of a tube's size along it, as a share of its mean (D.4).
+        objective: Of the head. `likelihood` is the paper's direct-NLL baseline.
+    """
 
     backbone_steps: int
     head_steps: int
     levels: tuple[float, ...]
+    batch: int = 256
     head_batch: int = 128
     resolution: float = 0.005
-    """Smallest deviation that a step is believed to have, in the trajectory's unit."""
+    context_dropout: float = 0.0
+    trace_floor: float = 0.0
+    objective: Literal["curvature", "likelihood"] = "curvature"
 
 
 def fit_scope(
@@ -62,22 +80,65 @@ def fit_scope(
     """The trained model, and the noise level whose tubes fitted `calibration` best."""
     model = Scope(cfg).to(device)
     context, trajectories = training.tensors(device)
-    model.backbone.encoder.mean.copy_(context.features.mean(0))
-    model.backbone.encoder.std.copy_(context.features.std(0).clamp(min=0.05))
-    modes = torch.as_tensor(_cluster(training.trajectories, cfg.modes), device=device).long()
-    _fit_whitening(model, trajectories, modes, recipe.resolution)
-    _fit_backbone(model, context, model.whiten(trajectories, modes), modes, recipe.backbone_steps)
-    model.backbone.requires_grad_(False)
+    fit_whitening(model, context, trajectories, recipe.resolution)
+    fit_backbone(
+        model,
+        context,
+        trajectories,
+        steps=recipe.backbone_steps,
+        batch=recipe.batch,
+        resolution=recipe.resolution,
+        dropout=recipe.context_dropout,
+    )
+    return fit_tubes(model, training, calibration, recipe)
 
-    rows = torch.randperm(len(modes))[:100_000]
-    condition = model.backbone.condition(model.backbone.encoder(context.take(rows)), modes[rows])
-    anchors = model.backbone.decode(condition)
+
+def fit_tubes(
+    model: Scope, training: Examples, calibration: Examples, recipe: Recipe
+) -> tuple[Scope, float]:
+    """A copy of `model` with a new, calibrated head of `model.cfg`'s shape, and its noise level."""
+    device = model.centres.device
+    model.backbone.requires_grad_(False)
+    context, trajectories = training.thinned(_HEAD_ROWS).tensors(device)
+    noisy = trajectories + recipe.resolution * torch.randn_like(trajectories)
+    seen = Explainer(model)(context, noisy)
+    anchors = model.backbone.decode(seen.condition)
+    colouring = model.colouring.float()
+
+    def fit_head(level: float) -> PrecisionHead:
+        head = PrecisionHead(model.cfg).to(device)
+
+        def loss(rows: Tensor) -> Tensor:
+            anchor, condition = anchors[rows], seen.condition[rows]
+            precision = head(anchor, condition)
+            if recipe.objective == "likelihood":
+                return likelihood_loss(precision, seen.surprises[rows] - anchor)
+            misfit = distillation_loss(
+                precision, anchor, lambda point: model.backbone.score(point, level, condition)
+            )
+            if recipe.trace_floor:
+                frame = colouring * seen.scales[rows, None]
+                misfit += flatness_penalty(precision, frame, model.cfg.steps, recipe.trace_floor)
+            return misfit
+
+        minimise(
+            head,
+            loss,
+            rows=len(anchors),
+            steps=recipe.head_steps,
+            batch=recipe.head_batch,
+            rate=2e-3,
+            description=f"Precision head, noise {level}",
+        )
+        return head.requires_grad_(False)
+
     held_context, held_truth = calibration.tensors(device)
     candidates = []
     for level in recipe.levels:
         candidate = copy.deepcopy(model)
-        candidate.head = _distil(candidate, anchors, condition, level, recipe)
-        mixture = candidate.requires_grad_(False)(held_context)
+        candidate.head = fit_head(level)
+        candidate.log_scales.zero_()
+        mixture = candidate(held_context)
         candidate.log_scales.copy_(mixture.calibrate(held_truth))
         nll = float(mixture.inflated(candidate.log_scales).nll(held_truth).mean())
         candidates.append((nll, level, candidate))
@@ -90,79 +151,14 @@ def score_scope(model: Scope, training: Examples, test: Examples) -> dict[str, f
     context, truth = test.tensors()
     mixture = model(context)
     errors = (mixture.means - truth[:, None]).norm(dim=-1).mean(-1)
-    seen = tensor(training.trajectories).double()
-    spread = seen.flatten(1).T.cov() + 1e-8 * torch.eye(model.cfg.size)
-    fixed = Mixture(seen.new_ones(1, 1), seen.mean(0)[None, None], spread[None, None])
     scores = {
         "ade": errors[:, 0],
         "best_mode_ade": errors.amin(1),
         "baseline_ade": truth.norm(dim=-1),
         "nll": mixture.nll(truth),
-        "fixed_gaussian_nll": fixed.nll(truth),
+        "fixed_gaussian_nll": Mixture.fitted(tensor(training.trajectories)).nll(truth),
         "coverage_90": mixture.coverage(truth).double(),
     }
-    return {name: round(float(values.mean()), 4) for name, values in scores.items()}
-
-
-def _fit_whitening(model: Scope, trajectories: Tensor, modes: Tensor, resolution: float) -> None:
-    """Regress each step on the two before it, and scale what is left to unit variance."""
-    flat, dim = trajectories.flatten(1).double(), model.cfg.dim
-    for mode in modes.unique():
-        model.centres[mode] = flat[modes == mode].mean(0)
-    covariance = (flat - model.centres[modes]).T.cov() + resolution**2 * torch.eye(
-        flat.shape[1]
-    ).to(flat)
-    whitening = torch.zeros_like(covariance)
-    for end in range(dim, flat.shape[1] + 1, dim):
-        window = slice(max(end - 3 * dim, 0), end)
-        root = torch.linalg.cholesky(covariance[window, window])
-        whitening[end - dim : end, window] = root.inverse()[-dim:]
-    model.colouring.copy_(whitening.inverse().tril())
-
-
-def _cluster(trajectories: Array, modes: int) -> Array:
-    flat = trajectories.reshape(len(trajectories), -1)
-    sample = flat[:: max(len(flat) // 20_000, 1)]
-    centres, _ = kmeans(sample, modes, iter=3, seed=torch.initial_seed() % 2**32)
-    return vq(flat, centres)[0]
-
-
-def _fit_backbone(model: Scope, context: Context, clean: Tensor, modes: Tensor, steps: int) -> None:
-    backbone = model.backbone
-    colouring = (model.colouring / model.colouring.square().sum(1).mean().sqrt()).float()
-
-    def loss(rows: Tensor) -> Tensor:
-        encoded, target = backbone.encoder(context.take(rows)), clean[rows]
-        level = (1.3 * torch.randn_like(target[:, :1])).exp().clamp(0.05, 25)
-        film = backbone.film(backbone.condition(encoded, modes[rows]))
-        denoised = backbone.denoise(target + level * torch.randn_like(target), level, film)
-        error = (denoised - target) * (1 + level**-2).sqrt()
-        # Small whitened errors can add up along a trajectory, so both kinds count.
-        fit = error.square().mean() + (error @ colouring.T).square().mean()
-        return fit + 0.3 * cross_entropy(backbone.mode_logits(encoded), modes[rows])
-
-    minimise(
-        backbone, loss, rows=len(clean), steps=steps, batch=256, rate=2e-3, description="Backbone"
-    )
-
-
-def _distil(
-    model: Scope, anchors: Tensor, condition: Tensor, level: float, recipe: Recipe
-) -> PrecisionHead:
-    head, backbone = model.head, model.backbone
-
-    def loss(rows: Tensor) -> Tensor:
-        film = backbone.film(condition[rows])
-        precision = head(anchors[rows], condition[rows])
-        return distillation_loss(precision, anchors[rows], lambda x: backbone.score(x, level, film))
-
-    minimise(
-        head,
-        loss,
-        rows=len(anchors),
-        steps=recipe.head_steps,
-        batch=recipe.head_batch,
-        rate=2e-3,
-        description=f"Precision head, noise {level}",
-    )
-    return head
+    effective, active = mode_usage(Explainer(model)(context, truth).evidence.softmax(1))
+    usage = {"effective_modes": round(effective, 2), "active_modes": active}
+    return {name: round(float(values.mean()), 4) for name, values in scores.items()} | usage
