@@ -1,16 +1,38 @@
 """How a robot follows velocity commands. Worlds, planners and the guard share this one model."""
 
+import cmath
+import math
 from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.messages import Command
 from foresight_isaac.core.robots import ArmCfg, BaseCfg
+from foresight_isaac.geometry.jit import kernel
 from foresight_isaac.geometry.spheres import panda_body, top_speeds
+
+_STEERING_S = 0.25
+"""Steering takes out a heading error in about this time."""
+_PIECE_S = 0.01
+
+
+class Motion(NamedTuple):
+    """A robot's state in its drive's own terms.
+
+    Attributes:
+        pose: The position [d], or for a differential base x, y and heading.
+        rates: What a control sets: the velocity [d], or forward speed and turn rate.
+    """
+
+    pose: Array
+    rates: Array
 
 
 class Drive(ABC):
-    """The velocity moves straight towards the command, at the acceleration limit."""
+    """The rates move straight towards the control, at the acceleration limit."""
 
     def __init__(self, robot: BaseCfg | ArmCfg) -> None:
         self.tick, self.delay = 1 / robot.rate_hz, robot.delay_s
@@ -36,6 +58,35 @@ class Drive(ABC):
         lost = ramping - ramping * ramping / (2 * ramp)
         return times[:, None] * command - lost[:, None] * change
 
+    def poses(self, motion: Motion, control: Array, times: Array) -> Array:
+        """Poses [M, p] after following `control` for rising `times` [M]."""
+        return motion.pose + self.travel(motion.rates, control, times)
+
+    def advance(self, motion: Motion, control: Array, duration: float) -> Motion:
+        """The state after following `control` for `duration` seconds."""
+        pose = self.poses(motion, control, np.array([duration]))[0]
+        return Motion(pose, self.accelerate(motion.rates, control, duration))
+
+    def motion(self, observation: Any) -> Motion:
+        """The state that an observation reports."""
+        return Motion(observation.position, observation.velocity)
+
+    def observed(self, motion: Motion) -> dict[str, Any]:
+        """The fields of an observation that report this state."""
+        return {"position": motion.pose, "velocity": motion.rates}
+
+    def control(self, motion: Motion, command: Command) -> Array:
+        """The rates that a command asks for, within the limits."""
+        return self.limit(motion.pose, command.velocity)
+
+    def commanded(self, motion: Motion, control: Array) -> dict[str, Any]:
+        """The fields of a command that ask for these rates."""
+        return {"velocity": control}
+
+    def slowed(self, control: Array, fraction: float) -> Array:
+        """The control at a fraction of its speed."""
+        return fraction * control
+
 
 class BaseDrive(Drive):
     """A holonomic base."""
@@ -45,11 +96,99 @@ class BaseDrive(Drive):
         self.robot = robot
 
     def limit(self, position: Array, velocity: Array) -> Array:
-        speed = np.abs(velocity).max() if self.robot.per_axis_speed else np.hypot(*velocity)
+        speed = np.abs(velocity).max() if self.robot.per_axis_speed else math.hypot(*velocity)
         return velocity / max(speed / self.robot.max_speed, 1.0)
 
     def ramp_time(self, change: Array) -> float:
-        return float(np.hypot(*change)) / self.robot.max_accel
+        return math.hypot(*change) / self.robot.max_accel
+
+
+class DifferentialDrive(Drive):
+    """A base that cannot move sideways. Its rates are a twist: forward speed and turn rate.
+
+    Both reach the control at the same moment, so braking keeps to the arc that the base is on.
+    """
+
+    def __init__(self, robot: BaseCfg) -> None:
+        super().__init__(robot)
+        self.robot = robot
+        self.lowest = -np.array(
+            [min(robot.max_reverse_speed, robot.max_speed), robot.max_turn_rate]
+        )
+        self.highest = np.array([robot.max_speed, robot.max_turn_rate])
+
+    def limit(self, position: Array, velocity: Array) -> Array:
+        return np.minimum(np.maximum(velocity, self.lowest), self.highest)
+
+    def ramp_time(self, change: Array) -> float:
+        speed, turn = change.tolist()
+        return max(abs(speed) / self.robot.max_accel, abs(turn) / self.robot.max_turn_accel)
+
+    def poses(self, motion: Motion, control: Array, times: Array) -> Array:
+        return _roll(*motion, control, max(self.ramp_time(control - motion.rates), 1e-12), times)
+
+    def motion(self, observation: Any) -> Motion:
+        heading = observation.heading
+        if heading is None:
+            raise InputError("a differential base's observation needs its heading")
+        speed = observation.velocity @ _forward(heading)
+        pose = np.array([*observation.position, heading])
+        return Motion(pose, np.array([speed, observation.turn_rate]))
+
+    def observed(self, motion: Motion) -> dict[str, Any]:
+        heading, (speed, turn) = float(motion.pose[2]), motion.rates.tolist()
+        fields = {"position": motion.pose[:2], "velocity": speed * _forward(heading)}
+        return fields | {"heading": math.remainder(heading, math.tau), "turn_rate": turn}
+
+    def control(self, motion: Motion, command: Command) -> Array:
+        twist = command.twist
+        if twist is None:
+            twist = self._steer(motion.pose[2], command.velocity)
+        return self.limit(motion.pose, twist)
+
+    def commanded(self, motion: Motion, control: Array) -> dict[str, Any]:
+        return {"velocity": control[0] * _forward(motion.pose[2]), "twist": control}
+
+    def slowed(self, control: Array, fraction: float) -> Array:
+        """Turning goes on, since a disc that turns on the spot hits nothing."""
+        return control * [fraction, 1.0]
+
+    def _steer(self, heading: float, velocity: Array) -> Array:
+        """The twist that turns towards a world velocity, and makes any forward part of it."""
+        local = complex(*velocity) * cmath.rect(1, -heading)
+        error = cmath.phase(local) if local else 0.0
+        settling = abs(error) / max(_STEERING_S, 1.25 * self.tick)
+        # The root keeps the turn slow enough to stop without overshooting.
+        turn = min(settling, math.sqrt(self.robot.max_turn_accel * abs(error)))
+        return np.array([max(local.real, 0.0), math.copysign(turn, error)])
+
+
+def base_drive(robot: BaseCfg) -> BaseDrive | DifferentialDrive:
+    """The model that `robot.drive` names."""
+    return DifferentialDrive(robot) if robot.drive == "differential" else BaseDrive(robot)
+
+
+def _forward(heading: float) -> Array:
+    return np.array([math.cos(heading), math.sin(heading)])
+
+
+@kernel
+def _roll(pose: Array, twist: Array, control: Array, ramp: float, times: Array) -> Array:
+    """Distance and heading are exact; position sums short chords."""
+    poses, (x, y, heading) = np.empty((len(times), 3)), pose
+    now, rolled = 0.0, 0.0
+    for row, time in enumerate(times):
+        while now < time:
+            now = min(now + _PIECE_S, time)
+            ramping = min(now, ramp)
+            lost = ramping - ramping * ramping / (2 * ramp)
+            distance = now * control[0] - lost * (control[0] - twist[0])
+            turned = pose[2] + now * control[1] - lost * (control[1] - twist[1])
+            x += (distance - rolled) * math.cos((heading + turned) / 2)
+            y += (distance - rolled) * math.sin((heading + turned) / 2)
+            rolled, heading = distance, turned
+        poses[row, 0], poses[row, 1], poses[row, 2] = x, y, heading
+    return poses
 
 
 class ArmDrive(Drive):

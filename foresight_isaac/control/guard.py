@@ -6,7 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from foresight_isaac.control.drives import Drive
+from foresight_isaac.control.drives import Drive, Motion
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import (
     ArmObservation,
@@ -19,7 +19,7 @@ from foresight_isaac.core.messages import (
 Observed = TypeVar("Observed", BaseObservation, ArmObservation)
 
 _SAMPLES = np.linspace(0, 1, 16)
-_SLOWER = (1.0, 0.6, 0.3)
+_SLOWER = (1.0, 0.6, 0.3, 0.0)
 _DRIFT = 1e-4
 _LATENESS = 1.25
 """A command is checked as if it were held this many ticks, since the next may come late."""
@@ -66,67 +66,72 @@ class Guarded(Generic[Observed]):
 
     def step(self, observation: Observed) -> Command:
         """The planner's command, or the fastest safe fraction of it."""
-        if self._drive.delay:
-            observation = self._anticipate(observation)
+        drive, motion = self._drive, self._drive.motion(observation)
+        if drive.delay:
+            motion = self._anticipate(observation.time, motion)
+            observation = replace(observation, **drive.observed(motion))
         command = self.planner.step(replace(observation))  # A copy, which it may edit freely.
-        wanted = valid_velocity(command, len(observation.position))
-        velocity = self._drive.limit(observation.position, wanted)
-        if self._limits is None:
-            command = replace(command, velocity=wanted)
-        else:
+        command = valid_command(command, len(observation.position))
+        wanted = control = drive.control(motion, command)
+        if self._limits is not None:
             self._limits.update(observation, command.grip)
-            allowed, velocity = velocity, self._safe_fraction(self._limits, observation, velocity)
-            changed = not np.array_equal(velocity, allowed)
-            command = replace(command, velocity=velocity, guarded=changed)
-        if self._drive.delay:
-            self._sent.append((observation.time + self._drive.delay, velocity))
-        return command
+            control = self._safe_fraction(self._limits, motion, wanted, len(observation.position))
+        if drive.delay:
+            self._sent.append((observation.time + drive.delay, control))
+        changed = control is not wanted and not np.array_equal(control, wanted)
+        return replace(command, **drive.commanded(motion, control), guarded=changed)
 
-    def _anticipate(self, observation: Observed) -> Observed:
+    def _anticipate(self, now: float, motion: Motion) -> Motion:
         """Play out the commands that are still on their way to the robot."""
-        now: float = observation.time
         sent: deque[tuple[float, Array]] = self._sent
         drive = self._drive
         while len(sent) > 1 and sent[1][0] <= now:
             sent.popleft()
-        position, velocity = observation.position, observation.velocity
         starts = [now, *(max(start, now) for start, _ in sent), now + drive.delay]
-        commands = [velocity, *(command for _, command in sent)]
-        for duration, command in zip(np.diff(starts), commands, strict=True):
-            position = position + drive.travel(velocity, command, np.array([duration]))[0]
-            velocity = drive.accelerate(velocity, command, duration)
-        return replace(observation, position=position, velocity=velocity)
+        controls = [motion.rates, *(control for _, control in sent)]
+        for duration, control in zip(np.diff(starts), controls, strict=True):
+            motion = drive.advance(motion, control, duration)
+        return motion
 
-    def _safe_fraction(self, limits: Limits[Observed], state: Observed, velocity: Array) -> Array:
-        stop, floor = np.zeros_like(velocity), None
-        for fraction in _SLOWER:
-            room = limits.room(self._then_braking(state, fraction * velocity))
-            if room.min() >= 0:
-                return fraction * velocity
-            floor = self._floor(limits, state) if floor is None else floor
-            if (room >= floor).all():
-                return fraction * velocity
-        return stop
+    def _safe_fraction(
+        self, limits: Limits[Observed], motion: Motion, wanted: Array, size: int
+    ) -> Array:
+        def room(control: Array) -> Array:
+            return limits.room(np.ascontiguousarray(self._then_braking(motion, control)[:, :size]))
 
-    def _floor(self, limits: Limits[Observed], state: Observed) -> Array:
-        """A robot inside a margin may move if that goes no deeper, give or take its own drift."""
-        here = limits.room(np.array([state.position, state.position]))
-        stopping = limits.room(self._then_braking(state, 0 * state.velocity))
-        return np.minimum(np.where(stopping > here - _DRIFT, stopping, here), 0)
+        if room(wanted).min() >= 0:
+            return wanted
+        # A robot inside a margin may move if that goes no deeper, give or take its own drift.
+        stop = np.zeros_like(wanted)
+        here, stopping = limits.room(np.tile(motion.pose[:size], (2, 1))), room(stop)
+        floor = np.minimum(np.where(stopping > here - _DRIFT, stopping, here), 0)
+        slower = (self._drive.slowed(wanted, fraction) for fraction in _SLOWER)
+        return next((control for control in slower if (room(control) >= floor).all()), stop)
 
-    def _then_braking(self, state: Observed, command: Array) -> Array:
+    def _then_braking(self, motion: Motion, control: Array) -> Array:
         drive, hold = self._drive, _LATENESS * self._drive.tick
-        held = state.position + drive.travel(state.velocity, command, hold * _SAMPLES)
-        velocity = drive.accelerate(state.velocity, command, hold)
-        braking = drive.travel(velocity, 0 * velocity, drive.ramp_time(velocity) * _SAMPLES)
-        return np.concatenate([held, held[-1] + braking])
+        held = drive.poses(motion, control, hold * _SAMPLES)
+        rates = drive.accelerate(motion.rates, control, hold)
+        braking = drive.poses(Motion(held[-1], rates), 0 * rates, drive.ramp_time(rates) * _SAMPLES)
+        return np.concatenate([held, braking])
+
+
+def valid_command(command: Command, size: int) -> Command:
+    """The command with its velocity and twist as arrays, or `PlannerError`."""
+    velocity = valid_velocity(command, size)
+    twist = None if command.twist is None else _finite("twist", command.twist, 2)
+    return replace(command, velocity=velocity, twist=twist)
 
 
 def valid_velocity(command: Command, size: int) -> Array:
     """The command's velocity as an array, or `PlannerError`."""
     if not isinstance(command, Command):
         raise PlannerError(f"step() must return a Command, not {type(command).__name__}")
-    velocity = np.array(command.velocity, dtype=np.float64)
-    if velocity.shape != (size,) or not np.isfinite(velocity).all():
-        raise PlannerError(f"the velocity must be {size} finite numbers, not {velocity.tolist()}")
-    return velocity
+    return _finite("velocity", command.velocity, size)
+
+
+def _finite(name: str, value: Array, size: int) -> Array:
+    array = np.array(value, dtype=np.float64)
+    if array.shape != (size,) or not np.isfinite(array).all():
+        raise PlannerError(f"the {name} must be {size} finite numbers, not {array.tolist()}")
+    return array

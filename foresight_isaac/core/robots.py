@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from foresight_isaac.core.settings import Positive, Settings, Vector3, Within
+from foresight_isaac.core.settings import Positive, SettingError, Settings, Vector3, Within
 
 Rate = Annotated[float, Within(1, 250)]
 Delay = Annotated[float, Within(0, 1)]
@@ -12,15 +12,25 @@ class BaseCfg(Settings):
     """A disc-shaped mobile base."""
 
     radius: Annotated[float, Within(0.05, 5)] = 0.30
-    drive: Literal["holonomic"] = "holonomic"
+    drive: Literal["holonomic", "differential"] = "holonomic"
+    """A differential base moves only along its heading, and turns about the disc's centre."""
     max_speed: Annotated[float, Within(0.05, 5)] = 1.3
     per_axis_speed: bool = False
     """Apply `max_speed` to x and y separately."""
     max_accel: Annotated[float, Within(0.1, 100)] = 2.0
+    max_reverse_speed: Annotated[float, Within(0, 5)] = 0.5
+    """Of a differential base, as are the next two. `max_speed` caps it."""
+    max_turn_rate: Annotated[float, Within(0.1, 10)] = 2.0
+    max_turn_accel: Annotated[float, Within(0.1, 100)] = 4.0
     goal_tolerance: Annotated[float, Within(0.01, 10)] = 0.5
     rate_hz: Rate = 10.0
     delay_s: Delay = 0.0
     """Time from an observation until its command takes effect."""
+
+    def check(self) -> None:
+        super().check()
+        if self.per_axis_speed and self.drive == "differential":
+            raise SettingError("per_axis_speed", "a differential base has one speed; set it false")
 
 
 class MountCfg(Settings):
