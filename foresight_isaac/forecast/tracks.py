@@ -26,11 +26,13 @@ class Tracks:
         history: [N, S, 2] world positions, oldest first and ending now. Before a person was
             first seen, they are taken to have walked at constant velocity.
         ages: [N] seconds since each was first seen, up to the history's length.
+        time: Of the last sample, on the observations' clock.
     """
 
     ids: Array
     history: Array
     ages: Array
+    time: float = 0.0
 
     @property
     def positions(self) -> Array:
@@ -42,7 +44,7 @@ class Tracks:
         distances = lengths(self.history[:, -1] - point)
         rows = np.argsort(distances, kind="stable")[:count]
         rows = rows[distances[rows] <= reach]
-        return Tracks(self.ids[rows], self.history[rows], self.ages[rows])
+        return Tracks(self.ids[rows], self.history[rows], self.ages[rows], self.time)
 
 
 class Forecaster(Protocol):
@@ -64,6 +66,11 @@ class Tracker:
 
     def update(self, time: float, ids: Array, positions: Array, ahead: float = 0.0) -> Tracks:
         """Add detections [N] and [N, 2], and return the tracks as of `ahead` seconds later."""
+        self.add(time, ids, positions)
+        return self._tracks(time, ahead)
+
+    def add(self, time: float, ids: Array, positions: Array) -> None:
+        """Only remember the detections."""
         frames = self._frames
         if frames and time < frames[-1][0]:
             raise InputError("time went backwards; call reset() before a new episode")
@@ -73,7 +80,9 @@ class Tracker:
         frames.append((time, ids[order], positions[order]))
         while len(frames) > 2 and frames[1][0] < time + self._lags[0] - COAST_S:
             frames.popleft()
-        stamps, frame_ids, points = zip(*frames, strict=True)
+
+    def _tracks(self, time: float, ahead: float) -> Tracks:
+        stamps, frame_ids, points = zip(*self._frames, strict=True)
         times = np.array(stamps) - time
         starts = np.cumsum([0, *map(len, frame_ids)])
         seen = np.concatenate(frame_ids)
@@ -81,7 +90,7 @@ class Tracker:
         history, ages = _resample(
             present, self._lags + ahead, times, starts, seen, np.concatenate(points)
         )
-        return Tracks(present, history, np.minimum(ages, -self._lags[0]))
+        return Tracks(present, history, np.minimum(ages, -self._lags[0]), time + ahead)
 
 
 @kernel

@@ -73,4 +73,4 @@ class Checkpoint:
 def next_checkpoint(parts: dict[str, Any]) -> Checkpoint:
     """For the run's next optimisation. Outside `resumable`, it stores nothing."""
     files = _FILES.get()
-    return Checkpoint(files and next(files), parts)
+    return Checkpoint(None if files is None else next(files), parts)

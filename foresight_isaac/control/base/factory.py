@@ -8,7 +8,7 @@ from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.mppi_planner import mppi_planner
 from foresight_isaac.control.base.planner import Blind, WallLimits
 from foresight_isaac.control.base.qp_planner import qp_planner
-from foresight_isaac.control.drives import BaseDrive
+from foresight_isaac.control.drives import base_drive
 from foresight_isaac.control.guard import Guarded
 from foresight_isaac.control.planners import import_plugin
 from foresight_isaac.core.messages import BaseObservation, Controller
@@ -17,7 +17,7 @@ from foresight_isaac.core.messages import BaseObservation, Controller
 def build(name: str, cfg: BaseControlCfg, guard: bool) -> tuple[Guarded[Any], BaseObservation]:
     """The controller, and an observation to warm it up on."""
     limits = WallLimits(cfg) if guard else None
-    controller = Guarded(_planner(name, cfg), BaseDrive(cfg.robot), limits)
+    controller = Guarded(_planner(name, cfg), base_drive(cfg.robot), limits)
     size = 4 * cfg.robot.radius + 1
     rehearsal = BaseObservation(
         time=0.0,
@@ -25,6 +25,7 @@ def build(name: str, cfg: BaseControlCfg, guard: bool) -> tuple[Guarded[Any], Ba
         velocity=np.zeros(2),
         goal=np.array([2 * size, 0]),
         people=np.array([[0, size]]),
+        heading=0.0,
         walls=np.array([[size, -size, size, size]]),
     )
     return controller, rehearsal
