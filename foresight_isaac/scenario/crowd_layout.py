@@ -1,33 +1,20 @@
 """A crowd scenario with every random choice made, so that all planners meet the same people."""
 
+import math
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.settings import SettingError
-from foresight_isaac.geometry.planar import wall_distance, wall_distances
-from foresight_isaac.geometry.polyline import arclength
 from foresight_isaac.geometry.routes import Roadmap
 from foresight_isaac.recordings.table import read_recording
-from foresight_isaac.scenario.crowd import Corners, CrowdScenario, Region, Trip
-
-MAX_ARRIVALS = 20_000
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """A simulated person, due at `time`. Compliance 0 ignores the robot, and 1 gives way."""
-
-    time: float
-    start: Array
-    goal: Array
-    speed: float
-    compliance: float
+from foresight_isaac.scenario.arrivals import Arrival, schedule
+from foresight_isaac.scenario.crowd import CrowdScenario
+from foresight_isaac.scenario.trips import draw_robot_trip, shared_roadmap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,18 +22,22 @@ class CrowdLayout:
     """One episode's walls [W, 4], trip and people.
 
     Attributes:
+        heading: Of a differential base, at the start.
         arrivals: Simulated people.
         roadmap: Their routes.
         replayed: Recorded people, each [samples, 3] of episode time, x and y.
+        tracking_seed: Fixes the errors of the detections.
     """
 
     scenario: CrowdScenario
     walls: Array
     start: Array
     goal: Array
+    heading: float = 0.0
     roadmap: Roadmap
     arrivals: list[Arrival]
     replayed: list[Array]
+    tracking_seed: int = 0
 
     @property
     def population(self) -> int:
@@ -64,106 +55,21 @@ class CrowdLayout:
 def draw_crowd_layout(scenario: CrowdScenario, seed: int) -> CrowdLayout:
     """Make the scenario's random choices."""
     scenario.site.check_surveyed(scenario.stage)
-    robot_rng, people_rng = np.random.default_rng(seed).spawn(2)
-    roadmap = _roadmap(scenario.walls, scenario.crowd.radius)
-    walls = roadmap.walls.copy()
-    start, goal = _draw_trip(scenario.robot, "robot", walls, scenario.robot.radius, robot_rng)
+    robot_rng, people_rng, tracking_rng = np.random.default_rng(seed).spawn(3)
+    trip = draw_robot_trip(scenario.robot, scenario.walls, robot_rng)
+    (east, north), heading = trip[1] - trip[0], scenario.robot.heading
+    roadmap = shared_roadmap(scenario.walls, scenario.crowd.radius)
     return CrowdLayout(
         scenario=scenario,
-        walls=walls,
-        start=start,
-        goal=goal,
+        walls=roadmap.walls.copy(),
+        start=trip[0],
+        goal=trip[-1],
+        heading=math.atan2(north, east) if heading is None else heading,
         roadmap=roadmap,
-        arrivals=_schedule(scenario, roadmap, people_rng),
+        arrivals=schedule(scenario.crowd.flows, roadmap, scenario.timeout_s, people_rng),
         replayed=_excerpt(scenario, people_rng),
+        tracking_seed=int(tracking_rng.integers(2**63)),
     )
-
-
-@lru_cache(maxsize=8)
-def _roadmap(walls: tuple[Corners, ...], radius: float) -> Roadmap:
-    return Roadmap(np.array(walls, dtype=np.float64).reshape(-1, 4), radius)
-
-
-def _draw_trip(
-    trip: Trip, key: str, walls: Array, radius: float, rng: Generator, taken: Array | None = None
-) -> tuple[Array, Array]:
-    if trip.start is not None and trip.goal is not None:
-        ends = [("start", trip.start), ("goal", trip.goal)]
-    else:
-        regions = trip.between or ()
-        ends = [(f"between[{i}]", regions[i]) for i in rng.permutation(len(regions))[:2]]
-    (start_key, start), (goal_key, goal) = ends
-    return (
-        _draw_point(start, f"{key}.{start_key}", walls, radius, rng, taken),
-        _draw_point(goal, f"{key}.{goal_key}", walls, radius, rng),
-    )
-
-
-def _draw_route(
-    trip: Trip, key: str, roadmap: Roadmap, rng: Generator, taken: Array | None = None
-) -> Array:
-    """A trip [L, 2] that can be made. Part of a region may be shut off, as inside a pillar."""
-    for _ in range(50):
-        start, goal = _draw_trip(trip, key, roadmap.walls, roadmap.radius, rng, taken)
-        if (route := roadmap.route(start, goal, roadmap.costs_to(goal))) is not None:
-            return route
-    ends = f"{start.round(2).tolist()} to {goal.round(2).tolist()}"
-    raise SettingError(key, f"the walls leave no way from {ends}")
-
-
-def _draw_point(
-    region: Region,
-    key: str,
-    walls: Array,
-    radius: float,
-    rng: Generator,
-    taken: Array | None = None,
-) -> Array:
-    """A point clear of the walls and, where there is room, of the people at `taken` [N, 2]."""
-    corner, opposite = np.array(region[:2]), np.array(region[-2:])
-    fitting = None
-    for _ in range(1 if len(region) == 2 else 200):
-        point = corner + rng.random(2) * (opposite - corner)
-        if wall_distance(point[0], point[1], walls) >= radius:
-            fitting = point
-            if taken is None or (lengths(taken - point) > 2.2 * radius).all():
-                break
-    if fitting is None:
-        wall = wall_distances(point[0], point[1], walls).argmin()
-        raise SettingError(
-            key,
-            f"{list(region)} is inside walls[{wall}]; "
-            f"valid places are at least the radius, {radius:g} m, from every wall",
-        )
-    return fitting
-
-
-def _draw_number(span: float | tuple[float, float], rng: Generator) -> float:
-    return float(rng.uniform(min(span), max(span))) if isinstance(span, tuple) else span
-
-
-def _schedule(scenario: CrowdScenario, roadmap: Roadmap, rng: Generator) -> list[Arrival]:
-    """A respawn is due when its forerunner would finish unhindered, whatever the robot does."""
-    arrivals: list[Arrival] = []
-    taken = np.empty((0, 2))
-    for index, flow in enumerate(scenario.crowd.flows):
-        key = f"crowd.flows[{index}]"
-        for stream in rng.spawn(flow.count):
-            time = 0.0
-            while time < scenario.timeout_s:
-                others = None if time else taken
-                route = _draw_route(flow, key, roadmap, stream, others)
-                start, goal = route[0], route[-1]
-                speed = _draw_number(flow.speed, stream)
-                compliance = _draw_number(flow.compliance, stream)
-                arrivals.append(Arrival(time, start, goal, speed, compliance))
-                if len(arrivals) > MAX_ARRIVALS:
-                    raise SettingError(key, f"more than {MAX_ARRIVALS} arrivals within timeout_s")
-                taken = taken if time else np.vstack([taken, start])
-                if not flow.respawn or speed == 0:
-                    break
-                time += max(arclength(route)[-1] / speed, 1.0)
-    return arrivals
 
 
 def _excerpt(scenario: CrowdScenario, rng: Generator) -> list[Array]:
@@ -172,7 +78,7 @@ def _excerpt(scenario: CrowdScenario, rng: Generator) -> list[Array]:
     if crowd.recording is None:
         return []
     try:
-        recording = read_recording(Path(crowd.recording), crowd.fps, crowd.unit)
+        recording = read_recording(Path(crowd.recording), crowd.fps, crowd.unit, crowd.columns)
     except InputError as error:
         raise SettingError("crowd.recording", str(error)) from None
     begin = crowd.start_s

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from foresight_isaac.control.guard import valid_velocity
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.control.guard import valid_command
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import Command, Controller
 from foresight_isaac.core.results import Outcome, Result, Trace, latencies
@@ -52,7 +51,7 @@ class Episode:
         self.on_command: Callable[[Command], None] = lambda command: None
         self._world, self._controller = world, controller
         self._steps, self.time, self._finished_at = 0, 0.0, math.inf
-        self._in_flight: deque[tuple[float, Array, bool]] = deque()
+        self._in_flight: deque[tuple[float, Command]] = deque()
         self._rows: list[dict[str, Any]] = []
         self._plan_s: list[float] = []
         self._ending: tuple[Outcome, str] | None = None
@@ -78,7 +77,7 @@ class Episode:
             self._sample(state, None)
             return False
         while self._in_flight and self._in_flight[0][0] <= time + _EPSILON_S:
-            task.accept(state, *self._in_flight.popleft()[1:])
+            task.accept(state, self._in_flight.popleft()[1])
         self._world.drive(task.servo(state))
         self._steps += 1
         self.time = self._steps / self._rate
@@ -126,8 +125,7 @@ class Episode:
             if not self._plan_s:
                 self._controller.reset(self.seed)
                 began = perf_counter()
-            command = self._controller.step(observation)
-            velocity = valid_velocity(command, len(observation.position))
+            command = valid_command(self._controller.step(observation), len(observation.position))
             command = replace(command, costs={k: float(v) for k, v in command.costs.items()})
         except InputError:
             raise
@@ -145,9 +143,8 @@ class Episode:
         else:
             finished = command.status == "finished"
             self._finished_at = min(self._finished_at, self.time) if finished else math.inf
-            self._in_flight.append(
-                (self.time + self.scenario.robot.delay_s, velocity, command.grip)
-            )
+            due = self.time + self.scenario.robot.delay_s + self.task.delay_error_s
+            self._in_flight.append((due, self.task.dispatch(state, command)))
             self.command = command
             self._sample(state, command)
             self.on_command(command)

@@ -35,7 +35,7 @@ class MujocoWorld:
         if self._arm:
             self.data.ctrl[self._drives] = targets
         else:
-            self.data.qvel[:] = targets
+            self.data.qvel[:] = targets[:2]
 
     def step(self) -> None:
         """Advance by one physics step."""

@@ -1,15 +1,18 @@
 """The people of an episode: who is present, and where. The robot never gets pushed by them."""
 
+import copy
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 
 from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.geometry.polyline import arclength
+from foresight_isaac.scenario.arrivals import GROUP_GAP_M
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.sim import walking
 
 ARRIVAL_CLEARANCE_M = 2.0
-_DONE_WITHIN_M = 0.4
 
 
 class People(ABC):
@@ -33,6 +36,13 @@ class People(ABC):
         """[N, 2], as a view."""
         return self.bodies[:, :2]
 
+    def fork(self) -> Self:
+        """A copy that goes on by itself from here."""
+        other = copy.copy(self)
+        other.bodies, other.delays = self.bodies.copy(), self.delays.copy()
+        other._due = self._due.copy()
+        return other
+
     def walk(self, dt: float) -> None:
         """Move everyone on by `dt` seconds."""
         walking.walk(self.bodies, dt)
@@ -45,6 +55,8 @@ class People(ABC):
             dt: Seconds until the next call.
             robot: x, y, vx, vy and radius.
         """
+        if not self.layout.population:
+            return
         staying = self._staying(time)
         if not staying.all():
             self.ids, self.bodies = self.ids[staying], self.bodies[staying]
@@ -83,11 +95,43 @@ class SimulatedPeople(People):
         super().__init__(layout, column("time"), column("start", 2))
         self._goals, self._speeds = column("goal", 2), column("speed")
         self._compliance = column("compliance")
+        self._groups = column("group").astype(np.int64)
         self._costs = np.empty((layout.population, len(layout.roadmap.nodes)))
+        self._left_at = np.full(layout.population, np.nan)
+        whims = [
+            (person, begin, end, factor.real, factor.imag)
+            for person, arrival in enumerate(layout.arrivals)
+            for begin, end, factor in arrival.whims
+        ]
+        self._whims = np.array(whims, dtype=np.float64).reshape(-1, 5)
+
+    def fork(self) -> Self:
+        other = super().fork()
+        other._left_at = self._left_at.copy()
+        return other
+
+    def twin(self) -> Self | None:
+        """The same people, to whom the robot does not exist; None if that changes nothing."""
+        if not self._compliance.any():
+            return None
+        other = self.fork()
+        other._compliance = np.zeros_like(self._compliance)
+        return other
+
+    def finishing_times(self, time: float) -> Array:
+        """[population] when each left, or would by walking on unhindered; NaN before arrival."""
+        times, roadmap = self._left_at.copy(), self.layout.roadmap
+        for person, position in zip(self.ids, self.positions.copy(), strict=True):
+            route = roadmap.route(position, self._goals[person], self._costs[person])
+            if route is not None and self._speeds[person] > 0:
+                way = max(arclength(route)[-1] - walking.DONE_WITHIN_M, 0)
+                times[person] = time + way / self._speeds[person]
+        return times
 
     def _staying(self, time: float) -> Array:
-        far = lengths(self.positions - self._goals[self.ids]) > _DONE_WITHIN_M
-        return far | (self._speeds[self.ids] == 0)
+        staying = walking.on_their_way(self.bodies, self.ids, self._goals, self._speeds)
+        self._left_at[self.ids[~staying]] = time
+        return staying
 
     def _enter(self, person: int, time: float) -> Array | None:
         roadmap, entrance = self.layout.roadmap, self._entrances[person]
@@ -98,11 +142,13 @@ class SimulatedPeople(People):
 
     def _preferred(self, ids: Array, bodies: Array) -> Array:
         roadmap = self.layout.roadmap
-        trips = self._goals[ids], self._speeds[ids], self._costs[ids]
-        return walking.preferred_velocities(bodies, *trips, roadmap.nodes, roadmap.walls)
+        trips = self._goals, self._speeds, self._costs
+        return walking.preferred_velocities(bodies, ids, *trips, roadmap.nodes, roadmap.walls)
 
     def _velocities(self, time: float, dt: float, robot: Array) -> Array:
         preferred = self._preferred(self.ids, self.bodies)
+        walking.keep_together(preferred, self.bodies, self._groups[self.ids], GROUP_GAP_M)
+        walking.follow_whims(preferred, self.ids, self._whims, time)
         top_speeds, compliance = walking.HURRY * self._speeds[self.ids], self._compliance[self.ids]
         state = self.bodies, preferred, top_speeds, compliance, robot, self.layout.walls, dt
         model = self.layout.scenario.crowd.model

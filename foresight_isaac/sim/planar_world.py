@@ -28,8 +28,8 @@ class PlanarWorld:
         return State(self._position.copy(), self._velocity.copy())
 
     def drive(self, targets: Array) -> None:
-        """Set the velocity [2]."""
-        self._velocity[:] = targets
+        """Set the velocity; a disc needs no turn rate."""
+        self._velocity[:] = targets[:2]
 
     def step(self) -> None:
         """Advance by one physics step."""

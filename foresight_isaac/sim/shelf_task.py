@@ -8,7 +8,7 @@ from pxr import Usd
 
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import ArmObservation
+from foresight_isaac.core.messages import ArmObservation, Command
 from foresight_isaac.core.results import Trace
 from foresight_isaac.geometry import panda
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
@@ -60,8 +60,9 @@ class ShelfTask(Task):
     def observe(self, time: float, state: State) -> ArmObservation:
         return self.layout.observe(time, state.position[:7], state.velocity[:7], _width(state))
 
-    def accept(self, state: State, velocity: Array, grip: bool) -> None:
-        self._command, self._grip = self._drive.limit(state.position[:7], velocity), grip
+    def accept(self, state: State, command: Command) -> None:
+        self._command = self._drive.limit(state.position[:7], command.velocity)
+        self._grip = command.grip
 
     def servo(self, state: State) -> Array:
         measured, dt = state.position[:7], self.dt

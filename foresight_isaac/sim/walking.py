@@ -17,6 +17,8 @@ from foresight_isaac.geometry.routes import next_node
 ORCA_HORIZON_S, ORCA_WALL_HORIZON_S, ORCA_NEIGHBOURS, SIGHT_M = 2.0, 0.5, 10, 6.0
 HURRY = 1.3
 """Top speed, relative to a person's preferred speed."""
+DONE_WITHIN_M = 0.4
+_REGROUP_S = 1.0
 _COLUMN = 2**32
 
 
@@ -77,17 +79,60 @@ def _in_sight(people: Array, n: int, rows: Array, keys: Array, found: Array) -> 
 
 
 @kernel
+def on_their_way(people: Array, ids: Array, goals: Array, speeds: Array) -> Array:
+    """Mask [N] of those who stand, or are short of their goal. Trips are indexed by `ids`."""
+    staying = np.empty(len(people), np.bool_)
+    for n, person in enumerate(ids):
+        way = norm(goals[person, 0] - people[n, 0], goals[person, 1] - people[n, 1])
+        staying[n] = way > DONE_WITHIN_M or speeds[person] == 0
+    return staying
+
+
+@kernel
 def preferred_velocities(
-    people: Array, goals: Array, speeds: Array, costs: Array, nodes: Array, walls: Array
+    people: Array, ids: Array, goals: Array, speeds: Array, costs: Array, nodes: Array, walls: Array
 ) -> Array:
     """[N, 2] along each person's shortest route, given `Roadmap.costs_to` of each goal."""
     preferred = np.empty((len(people), 2))
-    for n in range(len(people)):
-        node = next_node(people[n, :2], goals[n], costs[n], nodes, walls, people[n, 4])
-        target = nodes[node] if node >= 0 else goals[n]
+    for n, person in enumerate(ids):
+        node = next_node(people[n, :2], goals[person], costs[person], nodes, walls, people[n, 4])
+        target = nodes[node] if node >= 0 else goals[person]
         dx, dy = target[0] - people[n, 0], target[1] - people[n, 1]
-        preferred[n, 0], preferred[n, 1] = clip_length(10 * dx, 10 * dy, speeds[n])
+        preferred[n, 0], preferred[n, 1] = clip_length(10 * dx, 10 * dy, speeds[person])
     return preferred
+
+
+@kernel
+def keep_together(preferred: Array, people: Array, groups: Array, gap: float) -> None:
+    """Bend the preferred velocities of those who stray from their group towards its centre.
+
+    The pull is at most half their pace, so that a group that a wall has split still moves on.
+    """
+    rows = np.argsort(groups, kind="mergesort")
+    ordered, first = groups[rows], 0
+    while first < len(rows):
+        members = rows[first : np.searchsorted(ordered, ordered[first] + 1)]
+        first += len(members)
+        x = y = 0.0
+        for n in members:
+            x, y = x + people[n, 0] / len(members), y + people[n, 1] / len(members)
+        for n in members:
+            dx, dy = x - people[n, 0], y - people[n, 1]
+            strayed = norm(dx, dy) - (len(members) - 1) * (people[n, 4] + gap / 2)
+            if strayed > 0:
+                pull = min(strayed / _REGROUP_S, norm(preferred[n, 0], preferred[n, 1]) / 2)
+                preferred[n, 0] += pull * dx / norm(dx, dy)
+                preferred[n, 1] += pull * dy / norm(dx, dy)
+
+
+@kernel
+def follow_whims(preferred: Array, ids: Array, whims: Array, time: float) -> None:
+    """Apply rows of (person, begin, end, and a complex factor's two parts), in place."""
+    for whim in whims:
+        if whim[1] <= time < whim[2]:
+            for n in np.flatnonzero(ids == whim[0]):
+                velocity = complex(preferred[n, 0], preferred[n, 1]) * complex(whim[3], whim[4])
+                preferred[n, 0], preferred[n, 1] = velocity.real, velocity.imag
 
 
 @kernel
@@ -100,7 +145,7 @@ def orca_velocities(
     walls: Array,
     dt: float,
 ) -> Array:
-    """[N, 2]. People take half of each avoidance, and of the robot's that half × compliance."""
+    """[N, 2]. People avoid each other by halves, and the robot by half × compliance."""
     velocities = np.empty((len(people), 2))
     planes = np.empty((len(walls) + ORCA_NEIGHBOURS + 1, 3))
     (rows, keys), found = _grid(people), np.empty(len(people), np.int64)
@@ -112,7 +157,8 @@ def orca_velocities(
         for slot, other in enumerate(seen):
             positions[slot, 0], positions[slot, 1] = people[other, 0], people[other, 1]
         for slot in nearest_others(positions[: len(seen)], 0, ORCA_NEIGHBOURS, SIGHT_M):
-            _share_avoidance(me, people[seen[slot]], 0.5, dt, planes[count])
+            share = 0.5 if top_speeds[seen[slot]] > 0 else 1.0
+            _share_avoidance(me, people[seen[slot]], share, dt, planes[count])
             count += 1
         if compliance[n] > 0 and norm(robot[0] - me[0], robot[1] - me[1]) < SIGHT_M:
             _share_avoidance(me, robot, 0.5 * compliance[n], dt, planes[count])

@@ -13,12 +13,14 @@ class State(NamedTuple):
         velocity: The same shape.
         object_position: [3], beside an arm.
         object_velocity: [3].
+        heading: Of a differential base, if the engine turns it. Otherwise the task keeps it.
     """
 
     position: Array
     velocity: Array
     object_position: Array | None = None
     object_velocity: Array | None = None
+    heading: float | None = None
 
 
 class World(Protocol):
@@ -28,4 +30,7 @@ class World(Protocol):
         """The state before the coming step, as copies."""
 
     def drive(self, targets: Array) -> None:
-        """Set a base's velocity [2], or the arm's drive positions [9], for the coming step."""
+        """Set the arm's drive positions [9], or a base's velocity [2], for the coming step.
+
+        A differential base's turn rate follows its velocity, as a third number.
+        """

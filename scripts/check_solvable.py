@@ -1,0 +1,36 @@
+"""Run crowd scenarios with a planner that is shown the true future.
+
+    python scripts/check_solvable.py crowd16 --seeds 0:10
+
+An episode that even this fails says more about the scene than about any planner.
+"""
+
+import argparse
+
+from foresight_isaac.scenario.catalogue import built_in
+from foresight_isaac.scenario.loading import load_scenario, parse_overrides
+from foresight_isaac.sim.oracle import ORACLES, run_oracle
+
+
+def main() -> None:
+    """Print a line for each scenario, and the total."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("scenarios", nargs="+", metavar="SUITE_OR_FILE")
+    parser.add_argument("--oracle", choices=ORACLES, default=next(iter(ORACLES)))
+    parser.add_argument("--seeds", default="0:10", metavar="A:B")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    args = parser.parse_args()
+    seeds, solved, total = range(*map(int, args.seeds.split(":"))), 0, 0
+    for wanted in args.scenarios:
+        suite = [name for name in built_in() if load_scenario(name).settings.suite == wanted]
+        for name in suite or [wanted]:
+            scenario = load_scenario(name, parse_overrides(args.set))
+            results = [run.result for run in run_oracle(scenario, args.oracle, seeds)]
+            failed = [f"{r.seed} ({r.outcome})" for r in results if r.outcome != "success"]
+            print(f"{name}: failed {', '.join(failed) or 'none'}", flush=True)
+            solved, total = solved + len(results) - len(failed), total + len(results)
+    print(f"solved {solved} of {total}")
+
+
+if __name__ == "__main__":
+    main()
