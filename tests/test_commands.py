@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 
 from foresight_isaac.api import load_run, load_scenario
 from foresight_isaac.bench.shelf_view import ShelfView
-from foresight_isaac.bench.summary import wilson_interval
+from foresight_isaac.bench.statistics import wilson_interval
 
 ROOT = Path(__file__).resolve().parents[1]
 WALK = "".join(

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from zipfile import BadZipFile
 
-from foresight_isaac.cli.output import report, working
-from foresight_isaac.cli.scenarios import load
+from foresight_isaac.bench.sweep import load
+from foresight_isaac.cli.output import note, report, working
 from foresight_isaac.core.errors import InputError, unknown
 from foresight_isaac.core.files import atomic, claim
 from foresight_isaac.core.results import Trace, load_run
@@ -28,7 +28,7 @@ def main(args: argparse.Namespace) -> int:
         if args.source not in built_in() and Path(args.source).is_dir():
             layout, trace = _finished_run(args)
         else:
-            layout = load(args.source, args.set, args.sim).layout(args.seed or 0)
+            layout = load(args.source, args.set, args.sim, note).layout(args.seed or 0)
         stage = dressed_stage(layout)
         if out.resolve() in {Path(layer.realPath).resolve() for layer in stage.GetUsedLayers()}:
             raise InputError(f"--out {out}: the scene is made from that file; name another")

@@ -44,12 +44,13 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, module: str, summary: str) -> Add:
         sub = commands.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(module=module, sim="mujoco")
+        sub.set_defaults(module=module, sim="auto")
         sub.add_argument("--json", action="store_true", help="print one JSON value")
         return sub.add_argument
 
     def simulation(add: Add) -> None:
-        add("--sim", choices=["mujoco", "isaac"], default="mujoco", help="physics engine")
+        summary = "physics engine (default: none for a base, and MuJoCo for an arm)"
+        add("--sim", choices=["auto", "mujoco", "isaac"], default="auto", help=summary)
         overrides(add)
 
     def overrides(add: Add) -> None:
@@ -72,15 +73,26 @@ def _parser() -> argparse.ArgumentParser:
     add_output(add, "DIR", "write the result, the trace and the scenario here", required=False)
 
     add = command("bench", "bench", "Run scenarios and planners on the same seeds.")
-    add("scenarios", nargs="+", metavar="scenario", help="built-in names, or .toml files")
-    add("--planners", help="separated by commas")
+    add("scenarios", nargs="+", metavar="SUITE_OR_FILE", help="or built-in scenarios, or folders")
+    add("--planners", metavar="P,Q", help="the others are compared with the first")
     add_seeds(add)
     simulation(add)
-    add_output(add, "DIR", "write bench.json here", required=True)
+    add("--workers", type=number(int, 1, 257), default=1, metavar="N", help="local processes")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, or its scheduler file (.json)")
+    add("--include", action="append", default=[], metavar="PATH", help="what your planner reads")
+    add(
+        "--episode-timeout",
+        type=number(float, 1, 1e6),
+        default=600.0,
+        metavar="SECONDS",
+        help="on the wall clock; a longer episode is an error (default: 600)",
+    )
+    add_output(add, "DIR", "results and reports go here; a rerun resumes", required=True)
 
     add = command("import", "importing", "Make a scenario from a recorded crowd or a MoveIt scene.")
     add("file", type=Path, help="a recording of people, or a MoveIt planning scene")
     add("--request", type=Path, metavar="FILE", help="a MoveIt motion plan request for that scene")
+    add("--walls", type=Path, metavar="FILE", help="occupied points (NavWareSet's JSON), as walls")
     add_recording(add)
     add_output(add, "SCENARIO.toml", "the scenario to write", required=True)
 

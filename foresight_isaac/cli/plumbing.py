@@ -2,6 +2,8 @@
 
 import argparse
 import math
+import os
+import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +13,7 @@ from typing import Any, NoReturn
 from foresight_isaac.cli.output import note
 from foresight_isaac.core.errors import InputError
 
-FAILED, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
+FAILED, BAD_INPUT, FAULT, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 
 Add = Callable[..., Any]
 """A command's `add_argument`."""
@@ -25,7 +27,12 @@ def exit_status(outcome: str) -> int:
 def reporting(program: str, work: Callable[[], int]) -> int:
     """Do the work, and turn whatever it raises into a message and an exit status."""
     try:
-        return work()
+        status = work()
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
     except (InputError, OSError) as error:
         message = f"{program}: " + " ".join(str(error).splitlines())
         status = BAD_INPUT if isinstance(error, InputError) else FAULT
@@ -65,8 +72,10 @@ def add_output(add: Add, metavar: str, summary: str, *, required: bool) -> None:
 
 def add_recording(add: Add) -> None:
     """Give a command the options that say how to read a recording."""
-    add("--fps", type=number(float, 1e-3, 1e9), help="frame numbers per second (ETH/UCY: 25)")
-    add("--unit", choices=["m", "cm", "mm"], help="of the positions (default: m)")
+    rate = "the time column's advance per second (default: from the file; ETH/UCY: 25)"
+    add("--fps", type=number(float, 1e-3, 1e9), help=rate)
+    add("--unit", choices=["m", "cm", "mm"], help="of the positions (default: from the file, or m)")
+    add("--columns", metavar="NAMES", help="in order, such as id,frame,x,y (- skips one)")
 
 
 def add_seeds(add: Add) -> None:
@@ -77,6 +86,6 @@ def add_seeds(add: Add) -> None:
 
 def _seed_range(text: str) -> range:
     first, _, last = text.partition(":")
-    if not (first.isdecimal() and last.isdecimal() and int(first) < int(last)):
+    if not (first.isdecimal() and last.isdecimal() and int(first) < int(last) <= 2**32):
         raise argparse.ArgumentTypeError(f"expected A:B with A below B, such as 0:10, got {text!r}")
     return range(int(first), int(last))

@@ -2,9 +2,9 @@
 
 import argparse
 
-from foresight_isaac.cli.output import report, working
+from foresight_isaac.bench.sweep import load
+from foresight_isaac.cli.output import note, report, working
 from foresight_isaac.cli.plumbing import exit_status
-from foresight_isaac.cli.scenarios import load
 from foresight_isaac.control.planners import check_planner, default_planner
 from foresight_isaac.core.files import claim
 from foresight_isaac.core.messages import Command
@@ -14,7 +14,7 @@ from foresight_isaac.sim.headless import RUN_FILES, run_episode
 def main(args: argparse.Namespace) -> int:
     """Everything that can be refused is, before the episode starts."""
     with working():
-        scenario = load(args.scenario, args.set, args.sim)
+        scenario = load(args.scenario, args.set, args.sim, note)
         planner = args.planner or default_planner(scenario.settings.kind)
         check_planner(planner, scenario.settings.kind)
         for name in RUN_FILES if args.out else ():

@@ -9,6 +9,6 @@ from rich.progress import track
 Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], description: str) -> Iterable[Item]:
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """Iterate with a bar."""
-    return track(items, description, console=Console(stderr=True), update_period=0.5)
+    return track(items, description, total, console=Console(stderr=True), update_period=0.5)
