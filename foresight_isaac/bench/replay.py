@@ -74,7 +74,7 @@ def _cell(layout: Any, trace: Trace, frames: Array) -> dict[str, Any]:
 
 def _track(values: Array, scale: int = 1000) -> dict[str, Any]:
     """Rows [S, d] as whole steps from the last row present, which compress well; None if absent."""
-    present = np.isfinite(values).all(1)
+    present: Any = np.isfinite(values).all(1)
     whole = (values[present] * scale).round().astype(np.int64)
     steps = iter(np.diff(whole, axis=0, prepend=0).tolist())
     return {"scale": scale, "steps": [next(steps) if there else None for there in present]}

@@ -103,7 +103,7 @@ def _figures(group: list[Row]) -> Row:
 
 def _details(group: list[Row]) -> Row:
     """Figures of one kind of scenario: counts are added, measures averaged and words tallied."""
-    values = defaultdict(list)
+    values: dict[str, list[float]] = defaultdict(list)
     for episode in group:
         for key, value in flattened({k: v for k, v in episode.items() if k not in _COMMON}):
             if isinstance(value, str):

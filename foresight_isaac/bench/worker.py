@@ -72,7 +72,7 @@ class Worker:
             _reap(child)
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        path = [self._folder, *sys.path] if self._folder else sys.path
+        path = [str(self._folder), *sys.path] if self._folder else sys.path
         search = {"PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in path)}
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],

@@ -29,6 +29,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         report(bench, as_json=True)
     else:
-        keys = ["scenario", "planner", "episodes", "successes", "success_95", "reached", "contacts", "hard_collisions", "errors", "time_s", "path_m", "plan_ms"]
+        keys = ["scenario", "planner", "episodes", "successes", "success_95", "reached", "contacts"]
+        keys += ["hard_collisions", "errors", "time_s", "path_m", "plan_ms"]
         table([keys, *([row[key] for key in keys] for row in bench["summary"])])
     return FAULT if any(row["errors"] for row in bench["summary"]) else 0

@@ -23,7 +23,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "torch", "mujoco", "shapely")
 def main(args: argparse.Namespace) -> int:
     """Run every check, whatever the earlier ones found."""
     with working():
-        rows = [_outcome(*check) for check in _checks(args.sim)]
+        rows = [_outcome(*check) for check in _checks("isaac" if args.sim == "isaac" else "mujoco")]
     passed = all(row["passed"] for row in rows)
     if args.json:
         report({"passed": passed, "checks": rows}, as_json=True)
