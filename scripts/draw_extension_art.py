@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from foresight_isaac.bench.crowd_view import CrowdView
 from foresight_isaac.bench.shelf_view import ShelfView
 from foresight_isaac.core.messages import Command
-from foresight_isaac.scenario.shelf_layout import ShelfLayout
+from foresight_isaac.scenario.arm_layout import ArmLayout
 from foresight_isaac.sim.headless import run_episode
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "extension"
@@ -36,7 +36,7 @@ def frame(scenario: str, share: float) -> Image.Image:
     """A moment this far through an episode."""
     commands: list[Command] = []
     _, trace, layout = run_episode(scenario, on_command=commands.append)
-    view = ShelfView(layout, trace) if isinstance(layout, ShelfLayout) else CrowdView(layout, trace)
+    view = ShelfView(layout, trace) if isinstance(layout, ArmLayout) else CrowdView(layout, trace)
     tick = round(share * len(commands))
     return view.draw(trace["t"][tick], commands[tick])
 

@@ -1,7 +1,8 @@
-"""A shelf episode in perspective, drawn from its stage."""
+"""An arm's episode in perspective, drawn from its stage."""
 
 import copy
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -12,32 +13,41 @@ from foresight_isaac.bench.raster import Camera, Canvas, Mesh
 from foresight_isaac.core.arrays import Array, unit_circle
 from foresight_isaac.core.messages import Command
 from foresight_isaac.core.results import Trace
+from foresight_isaac.core.rotations import rotation_matrix
+from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.panda import tool_point
-from foresight_isaac.geometry.polyline import interpolate
+from foresight_isaac.scenario.hand_shape import hand_pose
+from foresight_isaac.scenario.reach import ReachLayout
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from foresight_isaac.stage.panda import link_poses
-from foresight_isaac.stage.scenes import OBJECT, ROBOT, build_stage
+from foresight_isaac.stage.scenes import HAND, OBJECT, ROBOT, add_hand, build_stage, ghost_paths
 
 _OVERSAMPLE, _BACKGROUND = 2, (232, 236, 242)
-_REFERENCE, _PLAN = (236, 128, 36), (28, 104, 214)
+_REFERENCE, _PLAN, _FORECAST = (236, 128, 36), (28, 104, 214), (170, 64, 216)
+_LEAST_WEIGHT = 0.05
 
 
 class ShelfView:
-    """Looks over the arm's right shoulder, towards the object."""
+    """Looks over the arm's right shoulder, towards its work."""
 
     size = (720, 540)
 
-    def __init__(self, layout: ShelfLayout, trace: Trace) -> None:
+    def __init__(self, layout: ShelfLayout | ReachLayout, trace: Trace) -> None:
         self._trace, stage = trace, build_stage(layout)
         self._links = {
             name: _gather(stage.GetPrimAtPath(f"{ROBOT}/{name}"))
             for name in link_poses(layout.start, 0)
         }
-        self._ball = _gather(stage.GetPrimAtPath(OBJECT))
-        for path in (ROBOT, OBJECT):
+        boxes = ghost_paths(layout)[1:] if "boxes" in trace else []
+        loose = [OBJECT, *boxes] if "object" in trace else []
+        self._loose = [_gather(stage.GetPrimAtPath(path)) for path in loose]
+        self._hand = _gather(add_hand(stage))
+        for path in (ROBOT, HAND, *loose):
             stage.RemovePrim(path)
-        work = (layout.target + layout.place) / 2
-        bearing, focus = np.arctan2(work[1], work[0]) - 2.3, np.array([*0.65 * work[:2], 0.42])
+        bearing, focus = (
+            layout.viewing_bearing,
+            np.append(0.65 * layout.landmarks.mean(0)[:2], 0.42),
+        )
         eye = focus + 2.0 * np.array([np.cos(bearing), np.sin(bearing), 0.2])
         pixels = self.size[0] * _OVERSAMPLE, self.size[1] * _OVERSAMPLE
         self._scenery = Canvas(Camera(eye, focus, pixels, 1.25 * pixels[0]), _BACKGROUND)
@@ -46,55 +56,67 @@ class ShelfView:
     def draw(self, time: float, command: Command | None) -> Image.Image:
         """The scene at `time`, with the tool point's reference, tube, rollouts and plan."""
         trace, canvas = self._trace, copy.deepcopy(self._scenery)
-        robot, ball = (
-            interpolate(np.array([time]), trace["t"], trace[k])[0] for k in ("robot", "object")
-        )
+        tick = np.searchsorted(trace["t"], time + 1e-9) - 1
+        now = {name: trace[name][tick] for name in ("object", "boxes", "hands") if name in trace}
+        robot = trace["robot"][tick]
         for name, pose in link_poses(robot[:7], robot[7]).items():
-            link = self._links[name]
-            canvas.paint(link._replace(vertices=link.vertices @ pose[:, :3].T + pose[:, 3]))
-        canvas.paint(self._ball._replace(vertices=self._ball.vertices + ball))
-        hands = (
-            trace["hands"][np.searchsorted(trace["t"], time + 1e-9) - 1] if "hands" in trace else []
-        )
-        for hand in (hand for hand in hands if np.isfinite(hand).all()):
-            canvas.paint(self._forearm(hand[:3], hand[3:6]))
+            canvas.paint(_moved(self._links[name], pose[:, 3], pose[:, :3]))
+        poses = [[*now["object"], 0, 0, 0], *now.get("boxes", [])] if self._loose else []
+        hands = [hand_pose(h[:3], h[3:6]) for h in now.get("hands", []) if np.isfinite(h).all()]
+        meshes = [*self._loose, *[self._hand] * len(hands)]
+        for mesh, placed in zip(meshes, [*poses, *hands], strict=True):
+            canvas.paint(_moved(mesh, np.array(placed[:3]), rotation_matrix(placed[3:])))
         image = Image.fromarray(canvas.pixels)
         if command is not None:
             self._annotate(ImageDraw.Draw(image, "RGBA"), command)
         return image.reduce(_OVERSAMPLE)
 
-    def _forearm(self, palm: Array, elbow: Array) -> Mesh:
-        """At its true size, not the size of the capsule that is kept round it."""
-        ball = self._ball.vertices / np.abs(self._ball.vertices).max() * 0.045
-        vertices = np.vstack([ball + palm, ball + elbow])
-        faces = ConvexHull(vertices).simplices.astype(np.int64)
-        return Mesh(vertices, faces, np.tile([0.85, 0.62, 0.5], (len(faces), 1)))
-
     def _annotate(self, pen: ImageDraw.ImageDraw, command: Command) -> None:
-        def line(joints: Array, colour: tuple[int, ...], width: int) -> None:
-            pen.line(self._pixels(joints).ravel().tolist(), colour, width)
-
-        if (tubes := command.tubes) is not None:
-            circle = unit_circle(20)
-            for mean, covariance in zip(tubes.means[0, 0], tubes.covariances[0, 0], strict=True):
-                nudged = self._pixels(mean + 1e-4 * np.eye(8, 7, k=-1))
-                jacobian = (nudged[1:] - nudged[0]).T / 1e-4
-                root = np.linalg.cholesky(jacobian @ covariance @ jacobian.T + 1e-6 * np.eye(2))
-                pen.polygon((nudged[0] + circle @ root.T).ravel().tolist(), (*_REFERENCE, 50))
-            line(np.vstack([tubes.origins, tubes.means[0, 0]]), _REFERENCE, 3)
+        if command.tubes is not None:
+            _draw_tubes(pen, command.tubes, self._tool_pixels, _REFERENCE, 50)
+        if command.hand_tubes is not None:
+            _draw_tubes(pen, command.hand_tubes, self._pixels, _FORECAST, 12)
         for rollout in () if command.rollouts is None else command.rollouts:
-            line(rollout[::2].astype(np.float64), (*_PLAN, 60), 2)
+            pen.line(self._tool_pixels(rollout[::2]).ravel().tolist(), (*_PLAN, 60), 2)
         if command.plan is not None:
-            line(command.plan, _PLAN, 5)
+            pen.line(self._tool_pixels(command.plan).ravel().tolist(), _PLAN, 5)
 
-    def _pixels(self, joints: Array) -> Array:
-        return self._scenery.camera.project(np.array([tool_point(q.copy()) for q in joints]))[:, :2]
+    def _pixels(self, points: Array) -> Array:
+        return self._scenery.camera.project(points)[:, :2]
+
+    def _tool_pixels(self, joints: Array) -> Array:
+        return self._pixels(np.array([tool_point(q.astype(np.float64)) for q in joints]))
+
+
+def _draw_tubes(
+    pen: ImageDraw.ImageDraw,
+    tubes: Tubes,
+    to_pixels: Callable[[Array], Array],
+    colour: tuple[int, int, int],
+    opacity: int,
+) -> None:
+    """Each likely mode's mean, and its ellipses of one standard deviation."""
+    circle, dim = unit_circle(20), tubes.origins.shape[1]
+    for body, mode in np.argwhere(tubes.weights > _LEAST_WEIGHT):
+        means, strength = tubes.means[body, mode], np.sqrt(tubes.weights[body, mode])
+        for mean, covariance in zip(means, tubes.covariances[body, mode], strict=True):
+            nudged = to_pixels(mean + 1e-4 * np.eye(dim + 1, dim, k=-1))
+            jacobian = (nudged[1:] - nudged[0]).T / 1e-4
+            root = np.linalg.cholesky(jacobian @ covariance @ jacobian.T + 1e-6 * np.eye(2))
+            outline = (nudged[0] + circle @ root.T).ravel().tolist()
+            pen.polygon(outline, (*colour, round(opacity * strength)))
+        line = to_pixels(np.vstack([tubes.origins[body], means])).ravel().tolist()
+        pen.line(line, (*colour, round(255 * strength)), 3)
+
+
+def _moved(mesh: Mesh, position: Array, rotation: Array) -> Mesh:
+    return mesh._replace(vertices=mesh.vertices @ rotation.T + position)
 
 
 def _gather(root: Usd.Prim) -> Mesh:
-    """Every coloured shape under `root`, in its frame."""
+    """Every coloured shape under `root`, in its frame but at full size."""
     transforms, meshes = UsdGeom.XformCache(), []
-    to_root = transforms.GetLocalToWorldTransform(root).GetInverse()
+    to_root = transforms.GetLocalToWorldTransform(root).RemoveScaleShear().GetInverse()
     for prim in Usd.PrimRange(root):
         if prim.IsA(UsdGeom.Gprim) and (colour := UsdGeom.Gprim(prim).GetDisplayColorAttr().Get()):
             vertices, faces = _triangles(prim)

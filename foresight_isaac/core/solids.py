@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.rotations import rotation_matrix
 from foresight_isaac.core.settings import Positive, SettingError, Settings, Vector3
 
 
@@ -28,14 +29,7 @@ class Solid(Settings):
     @property
     def rotation(self) -> Array:
         """[3, 3] matrix whose columns are the solid's axes."""
-        (cr, cp, cy), (sr, sp, sy) = np.cos(self.rpy), np.sin(self.rpy)
-        return np.array(
-            [
-                [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
-                [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
-                [-sp, cp * sr, cp * cr],
-            ]
-        )
+        return rotation_matrix(self.rpy)
 
     def distance(self, points: Array) -> Array:
         """Signed distance [...] from points [..., 3] to the surface; negative inside."""

@@ -1,5 +1,6 @@
 """What the user changes on a stage that we made."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pxr import Sdf, Tf, Usd
@@ -17,9 +18,9 @@ class Edits:
         any_made: Whether there is work that a new stage would discard.
     """
 
-    def __init__(self, stage: Usd.Stage, own_robot: str | None) -> None:
+    def __init__(self, stage: Usd.Stage, also_simulated: Iterable[str]) -> None:
         self.any_made = False
-        simulated = (ROBOT, OBJECT, PEOPLE, PHYSICS, CAMERA, own_robot or ROBOT)
+        simulated = (ROBOT, OBJECT, PEOPLE, PHYSICS, CAMERA, *also_simulated)
         self._not_the_users = (*(f"{path}/" for path in simulated), *_KIT_PRIMS)
         self._dragged, self._is_moving = set[str](), False
         self._listener = Tf.Notice.Register(Usd.Notice.ObjectsChanged, self._on_change, stage)

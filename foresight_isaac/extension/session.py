@@ -26,9 +26,10 @@ from foresight_isaac.sim.editing import dragged, rearrange
 from foresight_isaac.sim.episode import Episode
 from foresight_isaac.sim.headless import RUN_FILES, Run
 from foresight_isaac.sim.isaac_scene import IsaacScene
+from foresight_isaac.sim.shelf_task import ShelfTask
 from foresight_isaac.sim.world import World
 from foresight_isaac.stage.looks import CAMERA
-from foresight_isaac.stage.scenes import build_stage, show_people
+from foresight_isaac.stage.scenes import build_stage, ghost_paths, show_ghosts, show_people
 
 
 def _refuse_unsaved_site(choice: Choice) -> None:
@@ -49,7 +50,7 @@ class Loaded:
         self.scene = IsaacScene(stage, dressed, self.layout, self._begin)
         layout = self.layout
         own_robot = layout.scenario.site.robot if isinstance(layout, CrowdLayout) else None
-        self.edits = Edits(stage, own_robot)
+        self.edits = Edits(stage, [own_robot] if own_robot else ghost_paths(layout))
 
     def update(self) -> None:
         """Once a frame: take in what was dragged, and show where the people are."""
@@ -57,8 +58,13 @@ class Loaded:
         if paths := self.edits.dropped():
             self.layout, self._rearranged = dragged(self.layout, stage, paths), True
             rearrange(episode.task, self.layout)
-        if isinstance(task := episode.task, CrowdTask) and self._shown != (episode, episode.time):
-            self._shown, points = (episode, episode.time), np.zeros((task.layout.population, 2))
+        if self._shown == (episode, episode.time):
+            return
+        self._shown, task = (episode, episode.time), episode.task
+        if isinstance(task, ShelfTask) and task.coworker is not None:
+            show_ghosts(stage, self.layout, task.coworker.poses())
+        elif isinstance(task, CrowdTask):
+            points = np.zeros((task.layout.population, 2))
             points[task.people.ids] = task.people.positions
             show_people(stage, points, task.people.ids)
 

@@ -1,23 +1,13 @@
-"""The keys of a shelf scenario, in the arm's base frame. docs/scenarios.md describes each."""
+"""The keys of a shelf scenario, in the arm's base frame. docs/arm-scenarios.md describes each."""
 
 from typing import Annotated, Literal
 
-from foresight_isaac.control.arm.config import ArmControlCfg
-from foresight_isaac.core.robots import ArmCfg
-from foresight_isaac.core.settings import Gap, Settings, Vector3, Within
+from foresight_isaac.core.errors import unknown
+from foresight_isaac.core.settings import Gap, SettingError, Settings, Vector3, Within
 from foresight_isaac.core.solids import Solid
-from foresight_isaac.scenario.common import Scenario
-from foresight_isaac.scenario.site import SiteCfg
-
-Joints = tuple[float, float, float, float, float, float, float]
-
-MAX_OBSTACLES = 300
-
-
-class PandaCfg(ArmCfg):
-    """The arm, and where it starts; by default, the maker's ready pose."""
-
-    start: Joints | None = None
+from foresight_isaac.scenario.arm import MAX_OBSTACLES, ArmScenario
+from foresight_isaac.scenario.arm import Joints as Joints
+from foresight_isaac.scenario.hand import HandCfg
 
 
 class ObstacleCfg(Solid):
@@ -46,18 +36,34 @@ class PlaceCfg(Settings):
     tolerance: Annotated[float, Within(0.002, 1)] = 0.03
 
 
-class ShelfScenario(ArmControlCfg, Scenario):
+class ShelfScenario(ArmScenario):
     """A Panda that moves one object."""
 
     kind: Literal["shelf"] = "shelf"
-    timeout_s: Annotated[float, Within(0.1, 3600)] = 120.0
-    robot: PandaCfg = PandaCfg()
     table: Solid
     boards: Annotated[tuple[Solid, ...], Within(0, 200)] = ()
     obstacles: Annotated[tuple[ObstacleCfg, ...], Within(0, MAX_OBSTACLES)] = ()
     object: ObjectCfg
     place: PlaceCfg
-    site: SiteCfg = SiteCfg()
+    hand: HandCfg | None = None
 
     def check(self) -> None:
-        self.site.check_belongs(self.stage, len(self.obstacles))
+        super().check()
+        names = [obstacle.name for obstacle in self.obstacles]
+        for name in () if self.hand is None else self.hand.boxes:
+            if name not in names:
+                raise SettingError("hand.boxes", unknown("obstacle", name, names))
+            if names.count(name) > 1:
+                raise SettingError("hand.boxes", f"several obstacles are named {name!r}")
+
+    @property
+    def first_obstacle(self) -> int:
+        """Its index among a layout's solids."""
+        return 1 + len(self.boards)
+
+    @property
+    def box_indices(self) -> list[int]:
+        """Of the boxes that the hand reaches for, among a layout's solids."""
+        names = [obstacle.name for obstacle in self.obstacles]
+        boxes = () if self.hand is None else self.hand.boxes
+        return [self.first_obstacle + names.index(name) for name in boxes]

@@ -13,35 +13,56 @@ from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel, pack_solids
 from foresight_isaac.geometry.spheres import SCENE, SELF, panda_body
+from foresight_isaac.scenario.arm_layout import ArmLayout, Stream, check_range
+from foresight_isaac.scenario.hand import HandCfg
+from foresight_isaac.scenario.hand_routine import Boxes, HandRoutine
 from foresight_isaac.scenario.shelf import ObstacleCfg, ShelfScenario
 
 _RESTING_M = 0.002
+_NO_ROOM = "every pose tried overlaps another solid, or is within object.keep_clear of the object"
 _GRID = np.array(list(itertools.product(np.linspace(-0.5, 0.5, 9), repeat=3)))
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShelfLayout:
+class ShelfLayout(ArmLayout):
     """One episode's scene.
 
     Attributes:
         solids: The table, the boards and the obstacles, in that order.
-        start: [7] joints.
         target: [3] the object's centre.
         place: [3] where it should go.
         supports: Indices of the solids that the object rests on, at either.
     """
 
     scenario: ShelfScenario
-    solids: tuple[Solid, ...]
-    start: Array
     target: Array
     place: Array
     supports: tuple[int, ...]
 
+    @property
+    def landmarks(self) -> Array:
+        return np.array([self.target, self.place])
+
+    @property
+    def boxes(self) -> Boxes:
+        """Those that the hand reaches for."""
+        return tuple(self.solids[index] for index in self.scenario.box_indices)
+
+    def with_boxes(self, boxes: Boxes) -> "ShelfLayout":
+        """The scene after the hand has moved them."""
+        moved = dict(zip(self.scenario.box_indices, boxes, strict=True))
+        return replace(self, solids=tuple(moved.get(i, s) for i, s in enumerate(self.solids)))
+
+    def miscalibrated(self) -> "ShelfLayout":
+        """The place is off by as much as the solid that it is on."""
+        errors, solids = self.scene_errors(), super().miscalibrated().solids
+        under = _beneath(self.place, self.scenario.object.radius, self.solids)
+        place = self.place + (errors[under[0]] if under else 0)
+        return replace(self, solids=solids, target=self.target + errors[-1], place=place)
+
     def observe(
         self, time: float, joints: Array, speeds: Array, width: float = panda.OPEN_WIDTH
     ) -> ArmObservation:
-        """What the controller is told: the arm's state, and the scene as calibrated."""
         return ArmObservation(
             time=time,
             position=joints,
@@ -65,8 +86,10 @@ def draw_shelf_layout(scenario: ShelfScenario, seed: int) -> ShelfLayout:
     for index, obstacle in enumerate(obstacles):
         if any(obstacle.scatter):
             others = [o for i, o in enumerate(obstacles) if i < index or not any(o.scatter)]
-            spots = np.array([target, place])
-            obstacles[index] = _scatter(scenario, index, [*fixed, *others], spots, rng)
+            moved = _scatter(scenario, index, [*fixed, *others], np.array([target, place]), rng)
+            if moved is None:
+                raise SettingError(f"obstacles[{index}].scatter", _NO_ROOM)
+            obstacles[index] = moved
     solids = (*fixed, *obstacles)
     start = np.array(scenario.robot.start or panda.HOME)
     _check_start(scenario, start, solids)
@@ -74,6 +97,9 @@ def draw_shelf_layout(scenario: ShelfScenario, seed: int) -> ShelfLayout:
         *_supports("object.position", target, scenario.object.radius, solids),
         *_supports("place.position", place, scenario.object.radius, solids),
     ]
+    for index in set(supports) & set(scenario.box_indices):
+        problem = f"the object or its place is on {solids[index].name!r}, which may not be moved"
+        raise SettingError("hand.boxes", problem)
     return ShelfLayout(
         scenario=scenario,
         solids=solids,
@@ -81,7 +107,23 @@ def draw_shelf_layout(scenario: ShelfScenario, seed: int) -> ShelfLayout:
         target=target,
         place=place,
         supports=tuple(supports),
+        seed=seed,
     )
+
+
+def hand_routine(layout: ShelfLayout, cfg: HandCfg) -> HandRoutine:
+    """The seed's hand. It moves a box within its `scatter`, or puts it back if there is no room."""
+    scenario, rng = layout.scenario, layout.random(Stream.HAND)
+
+    def relocate(boxes: Boxes, which: int) -> Solid:
+        others, index = list(layout.with_boxes(boxes).solids), scenario.box_indices[which]
+        box = others.pop(index)
+        return (
+            _scatter(scenario, index - scenario.first_obstacle, others, layout.landmarks, rng)
+            or box
+        )
+
+    return HandRoutine(cfg, layout.boxes, relocate, rng)
 
 
 def rearranged(layout: ShelfLayout, solids: tuple[Solid, ...], place: Array) -> ShelfLayout:
@@ -93,7 +135,7 @@ def rearranged(layout: ShelfLayout, solids: tuple[Solid, ...], place: Array) -> 
 
 def _scatter(
     scenario: ShelfScenario, index: int, others: list[Solid], spots: Array, rng: Generator
-) -> ObstacleCfg:
+) -> ObstacleCfg | None:
     obstacle, room = scenario.obstacles[index], scenario.object.radius + scenario.object.keep_clear
     (x, y, z), (roll, pitch, yaw) = obstacle.position, obstacle.rpy
     for _ in range(200):
@@ -104,10 +146,7 @@ def _scatter(
         overlaps = any(other.distance(points).min() < -_RESTING_M for other in others)
         if not overlaps and moved.distance(spots).min() >= room:
             return moved
-    raise SettingError(
-        f"obstacles[{index}].scatter",
-        "every pose tried overlaps another solid, or is within object.keep_clear of the object",
-    )
+    return None
 
 
 def _supports(key: str, centre: Array, radius: float, solids: tuple[Solid, ...]) -> list[int]:
@@ -134,10 +173,7 @@ def _beneath(centre: Array, radius: float, solids: tuple[Solid, ...]) -> list[in
 
 
 def _check_start(scenario: ShelfScenario, start: Array, solids: tuple[Solid, ...]) -> None:
-    for joint, (angle, low, high) in enumerate(zip(start, panda.LOWER, panda.UPPER, strict=True)):
-        if not low <= angle <= high:
-            problem = f"expected radians from {low:g} to {high:g}, got {angle:g}"
-            raise SettingError(f"robot.start[{joint}]", problem)
+    check_range("robot.start", start)
     body = panda_body(scenario.robot.mounts)
     for solid in solids:
         gaps = CollisionModel(body, pack_solids([solid])).clearances(start[None], 0.01)[0]

@@ -7,14 +7,16 @@ import numpy as np
 from pxr import Usd
 
 from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.rotations import roll_pitch_yaw
 from foresight_isaac.core.solids import Solid
+from foresight_isaac.scenario.arm_layout import ArmLayout
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout
 from foresight_isaac.scenario.shelf_layout import ShelfLayout, rearranged
+from foresight_isaac.sim.arm_task import ArmTask
 from foresight_isaac.sim.crowd_task import CrowdTask
-from foresight_isaac.sim.shelf_task import ShelfTask
 from foresight_isaac.sim.task import Task
-from foresight_isaac.stage.prims import roll_pitch_yaw, world_matrix
+from foresight_isaac.stage.prims import world_matrix
 from foresight_isaac.stage.scenes import GOAL, build_stage, solid_path
 
 
@@ -33,6 +35,8 @@ def dragged(layout: Layout, stage: Usd.Stage, paths: Iterable[str]) -> Layout:
     for index, solid in enumerate(solids):
         if (pose := poses.get(solid_path(index))) is not None:
             solids[index] = _posed(solid, prims[solid_path(index)], pose)
+    if not isinstance(layout, ShelfLayout):  # A point does not fix a goal configuration.
+        return replace(layout, solids=tuple(solids))
     place = layout.place
     if GOAL in poses:
         place = _resting(poses[GOAL][3, :3], layout.scenario.object.radius, solids)
@@ -43,7 +47,7 @@ def rearrange(task: Task, layout: Layout) -> None:
     """Let the controller and the judge of a running task see a layout from `dragged`."""
     if isinstance(task, CrowdTask) and isinstance(layout, CrowdLayout):
         task.layout, task.people.layout, task.goal = layout, layout, layout.goal
-    elif isinstance(task, ShelfTask) and isinstance(layout, ShelfLayout):
+    elif isinstance(task, ArmTask) and isinstance(layout, ArmLayout):
         task.rearrange(layout, build_stage(layout))
 
 

@@ -16,6 +16,7 @@ from foresight_isaac.core.messages import Command, Controller
 from foresight_isaac.core.results import Outcome, Result, Trace, latencies
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout
+from foresight_isaac.scenario.reach import ReachLayout
 from foresight_isaac.scenario.timing import physics_rate
 from foresight_isaac.sim.crowd_task import CrowdTask
 from foresight_isaac.sim.task import Task
@@ -168,8 +169,11 @@ class Episode:
 def _make_task(layout: Layout, stage: "Usd.Stage | None", dt: float) -> Task:
     if isinstance(layout, CrowdLayout):
         return CrowdTask(layout, dt)
-    from foresight_isaac.sim.shelf_task import ShelfTask  # Loads USD and MuJoCo.
+    from foresight_isaac.sim.reach_task import ReachTask  # These load USD and MuJoCo.
+    from foresight_isaac.sim.shelf_task import ShelfTask
 
+    if isinstance(layout, ReachLayout):
+        return ReachTask(layout, stage, dt)
     return ShelfTask(layout, stage, dt)
 
 

@@ -13,13 +13,13 @@ from isaacsim.core.simulation_manager import IsaacEvents, SimulationManager
 from pxr import Sdf, Usd, UsdGeom, UsdPhysics
 
 from foresight_isaac.core.errors import InputError
+from foresight_isaac.scenario.arm_layout import ArmLayout
 from foresight_isaac.scenario.loading import Layout
-from foresight_isaac.scenario.shelf_layout import ShelfLayout
 from foresight_isaac.sim.episode import Episode
 from foresight_isaac.sim.isaac_world import IsaacArm, IsaacBase, OwnBase
 from foresight_isaac.sim.world import World
 from foresight_isaac.stage.looks import dressed_stage
-from foresight_isaac.stage.scenes import PHYSICS, ROOT, add_physics, physics_dt
+from foresight_isaac.stage.scenes import OBJECT, PHYSICS, ROOT, add_physics, physics_dt
 from foresight_isaac.stage.site import own_body
 
 
@@ -142,8 +142,8 @@ def _copy(dressed: Usd.Stage, stage: Usd.Stage) -> None:
 
 
 def _world(stage: Usd.Stage, layout: Layout) -> IsaacArm | IsaacBase:
-    if isinstance(layout, ShelfLayout):
-        return IsaacArm()
+    if isinstance(layout, ArmLayout):
+        return IsaacArm(has_object=bool(stage.GetPrimAtPath(OBJECT)))
     if (site := layout.scenario.site).robot is None:
         return IsaacBase()
     return OwnBase(str(own_body(stage, site).GetPath()), site.steered_point)

@@ -91,28 +91,25 @@ class OwnBase(IsaacBase):
 
 
 class IsaacArm:
-    """The Panda and its object."""
+    """The Panda and its object, if it has one."""
 
-    def __init__(self) -> None:
-        self._arm, self._object = Articulation(ROBOT), RigidPrim(OBJECT)
+    def __init__(self, *, has_object: bool) -> None:
+        self._arm, self._objects = Articulation(ROBOT), [RigidPrim(OBJECT)] if has_object else []
         self._columns: list[int] = []
 
     def is_ready(self) -> bool:
-        """Whether physics has both."""
-        return (
-            self._arm.is_physics_tensor_entity_valid()
-            and self._object.is_physics_tensor_entity_valid()
-        )
+        """Whether physics has them."""
+        return all(view.is_physics_tensor_entity_valid() for view in (self._arm, *self._objects))
 
     def read(self) -> State:
         """The state before the coming step, as copies."""
         if not self._columns:  # The engine's order of joints is known only after Play.
             self._columns = self._arm.get_dof_indices(list(panda.JOINTS)).numpy().tolist()
+        ball = [(view.get_world_poses()[0], view.get_velocities()[0]) for view in self._objects]
         return State(
             _row(self._arm.get_dof_positions())[self._columns],
             _row(self._arm.get_dof_velocities())[self._columns],
-            _row(self._object.get_world_poses()[0]),
-            _row(self._object.get_velocities()[0]),
+            *(_row(array) for arrays in ball for array in arrays),
         )
 
     def drive(self, targets: Array) -> None:
@@ -128,6 +125,6 @@ class IsaacArm:
 
     def close(self) -> None:
         """Call before the stage goes."""
-        self._arm._deregister_callbacks()
-        self._object._deregister_callbacks()
-        del self._arm, self._object
+        for view in (self._arm, *self._objects):
+            view._deregister_callbacks()
+        del self._arm, self._objects

@@ -1,6 +1,7 @@
 """A MuJoCo model from a USD stage's physics. Bodies and geoms are named by their prim paths."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -12,9 +13,14 @@ from foresight_isaac.stage.scenes import physics_dt
 _SLIDE, _HINGE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_HINGE
 
 
-def read_stage(stage: Usd.Stage) -> tuple[Any, Any]:
-    """The model, and data at the stage's initial state."""
+def read_stage(stage: Usd.Stage, ghosts: Sequence[str] = ()) -> tuple[Any, Any]:
+    """The model, and data at the stage's initial state.
+
+    `ghosts` are prims without colliders. Each becomes a mocap body whose shapes touch nothing.
+    """
     reader = _Reader(stage)
+    for path in ghosts:
+        reader.add_ghost(stage.GetPrimAtPath(path))
     model = reader.spec.compile()
     data = mujoco.MjData(model)
     for name, value in reader.initial.items():
@@ -58,6 +64,14 @@ class _Reader:
         for prim in prims:
             if prim.HasAPI(UsdPhysics.CollisionAPI):
                 self._add_collider(prim)
+
+    def add_ghost(self, root: Usd.Prim) -> None:
+        pose = _pose(self._transforms.GetLocalToWorldTransform(root))
+        body = self.spec.worldbody.add_body(name=str(root.GetPath()), mocap=True, **pose)
+        for prim in Usd.PrimRange(root):
+            if prim.IsA(UsdGeom.Gprim):
+                geom = self._add_geom(body, root, prim)
+                geom.contype = geom.conaffinity = 0
 
     def _body(self, prim: Usd.Prim) -> Any:
         path = prim.GetPath()
@@ -117,17 +131,19 @@ class _Reader:
         self.initial[name] = _value(prim, f"state:{kind}:physics:position") * unit
         return body
 
+    def _add_geom(self, body: Any, owner: Usd.Prim, prim: Usd.Prim) -> Any:
+        to_world = self._transforms.GetLocalToWorldTransform
+        matrix = to_world(prim)
+        if owner:
+            matrix *= to_world(owner).RemoveScaleShear().GetInverse()
+        scale = np.linalg.norm(np.array(matrix)[:3, :3], axis=1)
+        return body.add_geom(name=str(prim.GetPath()), **_pose(matrix), **self._shape(prim, scale))
+
     def _add_collider(self, prim: Usd.Prim) -> None:
-        owner, matrix = prim, self._transforms.GetLocalToWorldTransform(prim)
+        owner = prim
         while owner and not owner.HasAPI(UsdPhysics.RigidBodyAPI):
             owner = owner.GetParent()
-        if owner:
-            matrix *= (
-                self._transforms.GetLocalToWorldTransform(owner).RemoveScaleShear().GetInverse()
-            )
-        body = self._body(owner) if owner else self.spec.worldbody
-        scale = np.linalg.norm(np.array(matrix)[:3, :3], axis=1)
-        geom = body.add_geom(name=str(prim.GetPath()), **_pose(matrix), **self._shape(prim, scale))
+        geom = self._add_geom(self._body(owner) if owner else self.spec.worldbody, owner, prim)
         material, _ = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial("physics")
         # Without a physics material, the one found is the visual one.
         friction = _value(material.GetPrim(), "physics:dynamicFriction") if material else None

@@ -1,6 +1,7 @@
 """The headless world."""
 
 import mujoco
+import numpy as np
 from pxr import Usd
 
 from foresight_isaac.core.arrays import Array
@@ -11,23 +12,27 @@ from foresight_isaac.stage.scenes import OBJECT
 
 
 class MujocoWorld:
-    """A stage in MuJoCo: the Panda with its object if the stage has drives, or else the base."""
+    """A stage in MuJoCo: the Panda and any object if the stage has drives, or else the base."""
 
     def __init__(self, stage: Usd.Stage) -> None:
         self.model, self.data = model, _ = read_stage(stage)
         self._arm = model.nu > 0
+        self._ball: tuple[Array, ...] = ()
         if self._arm:
-            self._positions = [model.joint(name).qposadr[0] for name in panda.JOINTS]
-            self._speeds = [model.joint(name).dofadr[0] for name in panda.JOINTS]
-            self._drives = [model.actuator(name).id for name in panda.JOINTS]
-            self._object = self.data.joint(model.body(OBJECT).jntadr[0])
+            joints = [model.joint(name) for name in panda.JOINTS]
+            self._positions = np.array([joint.qposadr[0] for joint in joints])
+            self._speeds = np.array([joint.dofadr[0] for joint in joints])
+            self._drives = np.array([model.actuator(name).id for name in panda.JOINTS])
+        if stage.GetPrimAtPath(OBJECT):
+            free = self.data.joint(model.body(OBJECT).jntadr[0])
+            self._ball = free.qpos[:3], free.qvel[:3]
 
     def read(self) -> State:
         """The state before the coming step, as copies."""
         data = self.data
         if not self._arm:
             return State(data.qpos.copy(), data.qvel.copy())
-        ball = self._object.qpos[:3].copy(), self._object.qvel[:3].copy()
+        ball = [view.copy() for view in self._ball]
         return State(data.qpos[self._positions], data.qvel[self._speeds], *ball)
 
     def drive(self, targets: Array) -> None:

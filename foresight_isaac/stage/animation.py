@@ -7,10 +7,11 @@ from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.results import Trace
 from foresight_isaac.geometry.polyline import interpolate
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
+from foresight_isaac.scenario.hand_shape import hand_pose
 from foresight_isaac.scenario.loading import Layout
 from foresight_isaac.stage.panda import link_poses
-from foresight_isaac.stage.prims import quaternion
-from foresight_isaac.stage.scenes import OBJECT, ROBOT, show_people
+from foresight_isaac.stage.prims import set_pose
+from foresight_isaac.stage.scenes import OBJECT, ROBOT, show_ghosts, show_people
 
 FPS = 30
 
@@ -30,14 +31,22 @@ def animate(stage: Usd.Stage, layout: Layout, trace: Trace) -> None:
         _slide(stage, ROBOT, np.column_stack([robot, np.zeros(len(robot))]))
         _walk(stage, layout.population, trace, times)
     else:
-        _slide(stage, OBJECT, interpolate(times, trace["t"], trace["object"]))
-        poses = [link_poses(row[:7], row[7]) for row in robot]
-        for name in poses[0]:
-            _slide(stage, f"{ROBOT}/{name}", np.array([pose[name][:, 3] for pose in poses]))
-            orient = stage.GetPrimAtPath(f"{ROBOT}/{name}").GetAttribute("xformOp:orient")
-            for frame, pose in enumerate(poses):
-                orient.Set(quaternion(pose[name][:, :3]), frame)
+        for frame, row in enumerate(robot):
+            for name, pose in link_poses(row[:7], row[7]).items():
+                set_pose(stage.GetPrimAtPath(f"{ROBOT}/{name}"), pose[:, 3], pose[:, :3], frame)
+        if "object" in trace:
+            _slide(stage, OBJECT, interpolate(times, trace["t"], trace["object"]))
+        if "boxes" in trace:
+            _work(stage, layout, trace, times)
     _remove_physics(stage)
+
+
+def _work(stage: Usd.Stage, layout: Layout, trace: Trace, times: Array) -> None:
+    """The person's hand, and the boxes that it moves."""
+    hands = interpolate(times, trace["t"], trace["hands"][:, 0])
+    boxes = interpolate(times, trace["t"], trace["boxes"].reshape(len(trace["t"]), -1))
+    for frame, (hand, poses) in enumerate(zip(hands, boxes, strict=True)):
+        show_ghosts(stage, layout, [hand_pose(hand[:3], hand[3:6]), *poses.reshape(-1, 6)], frame)
 
 
 def _slide(stage: Usd.Stage, path: str, positions: Array) -> None:

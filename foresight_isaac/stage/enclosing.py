@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import polar
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.rotations import roll_pitch_yaw
 from foresight_isaac.scenario.shelf import ObstacleCfg
 from foresight_isaac.stage.colliders import Collider
-from foresight_isaac.stage.prims import roll_pitch_yaw
 
 SHOULDER, REACH_M = np.array([0, 0, 0.333]), 1.2
 """No part of the arm, its hand or what it holds goes farther than this from the shoulder."""

@@ -73,9 +73,9 @@ def _add_camera(stage: Usd.Stage, layout: Layout) -> None:
         low, high = np.append(low - 0.5, 0), np.append(high + 0.5, 1.8)
         back = np.array([0, -1, 1.3] if (high - low).argmax() == 0 else [1, 0, 1.3])
     else:
-        work = np.array([(0, 0, 0), (0, 0, 0.8), layout.target, layout.place])
+        work = np.array([(0, 0, 0), (0, 0, 0.8), *layout.landmarks])
         low, high = work.min(0) - 0.15, work.max(0) + 0.15
-        bearing = np.arctan2(*(layout.target + layout.place)[1::-1]) - 2.3
+        bearing = layout.viewing_bearing
         back = np.array([np.cos(bearing), np.sin(bearing), 0.3])
     rotation = _facing(back)
     corners = np.stack(np.meshgrid(*np.transpose([low, high])), axis=-1).reshape(-1, 3)

@@ -1,6 +1,5 @@
 """Small helpers over plain `pxr`. Stages are Z-up, in metres and kilograms."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,15 +29,6 @@ def quaternion(rotation: Array) -> Gf.Quatf:
     return Gf.Quatf(Gf.Matrix3d(rotation.T.tolist()).ExtractRotation().GetQuat())
 
 
-def roll_pitch_yaw(rotation: Array) -> tuple[float, float, float]:
-    """The angles of a `Solid` whose axes are the columns of `rotation` [3, 3]."""
-    level = math.hypot(rotation[0, 0], rotation[1, 0])
-    pitch = math.atan2(-rotation[2, 0], level)
-    if level < 1e-6:  # Roll and yaw then turn about the same axis.
-        return math.atan2(-rotation[1, 2], rotation[1, 1]), pitch, 0.0
-    return math.atan2(*rotation[2, 1:]), pitch, math.atan2(rotation[1, 0], rotation[0, 0])
-
-
 def world_matrix(prim: Usd.Prim) -> Gf.Matrix4d:
     """A prim's transform when the stage starts. As always in USD, it multiplies row vectors."""
     return UsdGeom.XformCache(prim.GetStage().GetStartTimeCode()).GetLocalToWorldTransform(prim)
@@ -54,6 +44,13 @@ def place(
     xform.AddOrientOp().Set(quaternion(np.eye(3) if rotation is None else rotation))
     if scale is not None:
         xform.AddScaleOp().Set(Gf.Vec3f(*map(float, scale)))
+
+
+def set_pose(prim: Usd.Prim, position: Any, rotation: Array, frame: int | None = None) -> None:
+    """Move a prim that `place` has placed, for good or at one frame of an animation."""
+    time = Usd.TimeCode.Default() if frame is None else Usd.TimeCode(frame)
+    prim.GetAttribute("xformOp:translate").Set(Gf.Vec3d(*map(float, position)), time)
+    prim.GetAttribute("xformOp:orient").Set(quaternion(rotation), time)
 
 
 def add_solid(

@@ -1,42 +1,52 @@
 """Layouts as USD stages, which every world reads. They need no asset server."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, Vt
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.rotations import rotation_matrix
 from foresight_isaac.core.solids import Solid
+from foresight_isaac.scenario.arm_layout import ArmLayout
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
+from foresight_isaac.scenario.hand_shape import PARTS, hand_pose
 from foresight_isaac.scenario.loading import Layout
-from foresight_isaac.scenario.shelf_layout import ShelfLayout
+from foresight_isaac.scenario.shelf_layout import ShelfLayout, hand_routine
+from foresight_isaac.scenario.timing import physics_rate
 from foresight_isaac.stage.panda import add_panda
-from foresight_isaac.stage.prims import add_solid, apply_physx, new_stage, place, set_friction
+from foresight_isaac.stage.prims import (
+    add_solid,
+    apply_physx,
+    new_stage,
+    place,
+    set_friction,
+    set_pose,
+)
 
 ROOT = "/Foresight"
 """Not /World, so that a user's stage can lie beside it."""
 PHYSICS, ROBOT, OBJECT = f"{ROOT}/physics", f"{ROOT}/robot", f"{ROOT}/object"
 SOLIDS, PEOPLE, GOAL = f"{ROOT}/solids", f"{ROOT}/people", f"{ROOT}/goal"
-FLOOR = f"{ROOT}/floor"
+FLOOR, HAND = f"{ROOT}/floor", f"{ROOT}/hand"
 
 _WALL_THICKNESS, _WALL_HEIGHT, _BASE_SPAN, _PERSON_HEIGHT = 0.02, 1.0, (0.02, 0.42), 1.7
 _BUMPER = 0.02
 """The base's collider is this much smaller than its disc, so a wall stops it only after contact."""
 _BOX_COLOURS = ((0.72, 0.20, 0.18), (0.20, 0.38, 0.68), (0.88, 0.66, 0.20), (0.93, 0.91, 0.86))
-_GREEN = (0.16, 0.65, 0.38)
+_GREEN, _WOOD, _SKIN = (0.16, 0.65, 0.38), (0.80, 0.66, 0.48), (0.85, 0.60, 0.47)
 
 
 def build_stage(layout: Layout) -> Usd.Stage:
     """An in-memory stage of the layout at time zero."""
     stage = new_stage(ROOT)
-    least_rate, tick_rate = (
-        (250 if isinstance(layout, ShelfLayout) else 50),
-        layout.scenario.robot.rate_hz,
-    )
-    add_physics(stage, round(tick_rate * math.ceil(least_rate / tick_rate)))
+    add_physics(stage, physics_rate(layout))
     UsdGeom.Scope.Define(stage, SOLIDS)
     if isinstance(layout, ShelfLayout):
         _add_shelf(stage, layout)
+    elif isinstance(layout, ArmLayout):
+        _add_reach(stage, layout)
     else:
         _add_crowd(stage, layout)
     return stage
@@ -58,6 +68,30 @@ def physics_dt(stage: Usd.Stage) -> float:
 def solid_path(index: int) -> str:
     """The prim of a layout's wall or solid."""
     return f"{SOLIDS}/solid_{index}"
+
+
+def ghost_paths(layout: Layout | ArmLayout) -> list[str]:
+    """The person's hand and then their boxes. They have no colliders, so they push nothing."""
+    if not isinstance(layout, ShelfLayout) or layout.scenario.hand is None:
+        return []
+    return [HAND, *map(solid_path, layout.scenario.box_indices)]
+
+
+def show_ghosts(
+    stage: Usd.Stage, layout: Layout, poses: Sequence[Sequence[float]], frame: int | None = None
+) -> None:
+    """Move each of `ghost_paths` to a position, roll, pitch and yaw."""
+    for path, pose in zip(ghost_paths(layout), poses, strict=True):
+        set_pose(stage.GetPrimAtPath(path), pose[:3], rotation_matrix(pose[3:]), frame)
+
+
+def add_hand(stage: Usd.Stage) -> Usd.Prim:
+    """A person's hand and forearm, at the origin."""
+    hand = UsdGeom.Xform.Define(stage, HAND).GetPrim()
+    place(hand, (0, 0, 0))
+    for part in PARTS:
+        add_solid(stage, f"{HAND}/{part.name}", part, _SKIN, collides=False)
+    return hand
 
 
 def show_people(stage: Usd.Stage, points: Array, present: Array, frame: int | None = None) -> None:
@@ -125,13 +159,30 @@ def _add_crowd(stage: Usd.Stage, layout: CrowdLayout) -> None:
     people.CreateInvisibleIdsAttr(list(range(layout.population)))
 
 
+def _add_reach(stage: Usd.Stage, layout: ArmLayout) -> None:
+    add_panda(stage, ROBOT, layout.start, layout.scenario.robot.mounts)
+    for index, solid in enumerate(layout.solids):
+        is_furniture = max(solid.size) > 0.4
+        add_solid(
+            stage, solid_path(index), solid, _WOOD if is_furniture else _BOX_COLOURS[index % 3]
+        )
+    x, y, z = layout.landmarks[1]
+    mark = Solid(name="goal", shape="sphere", size=(0.03,) * 3, position=(x, y, z))
+    add_solid(stage, GOAL, mark, _GREEN, collides=False)
+
+
 def _add_shelf(stage: Usd.Stage, layout: ShelfLayout) -> None:
     scenario, item = layout.scenario, layout.scenario.object
     add_panda(stage, ROBOT, layout.start, scenario.robot.mounts)
-    colours = [(0.62, 0.65, 0.68), *[(0.80, 0.66, 0.48)] * len(scenario.boards)]
+    colours = [(0.62, 0.65, 0.68), *[_WOOD] * len(scenario.boards)]
     colours += [_BOX_COLOURS[(index - 1) % 4] for index in range(len(scenario.obstacles))]
     for index, (solid, colour) in enumerate(zip(layout.solids, colours, strict=True)):
-        add_solid(stage, solid_path(index), solid, colour)
+        is_fixed = index not in scenario.box_indices
+        add_solid(stage, solid_path(index), solid, colour, collides=is_fixed)
+    if scenario.hand is not None:
+        palm, elbow, boxes = hand_routine(layout, scenario.hand).at(0)
+        add_hand(stage)
+        show_ghosts(stage, layout, [hand_pose(palm, elbow), *boxes])
     x, y, z = layout.place - np.array([0, 0, item.radius])
     mark = _disc("place", scenario.place.tolerance, 0.001, x, y, z)
     add_solid(stage, GOAL, mark, _GREEN, collides=False)

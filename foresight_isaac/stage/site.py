@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -12,10 +13,12 @@ from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdPhysics
 
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.settings import SettingError
+from foresight_isaac.scenario.arm import MAX_OBSTACLES
 from foresight_isaac.scenario.crowd import MAX_WALLS, CrowdScenario
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout, ScenarioFile, naming
-from foresight_isaac.scenario.shelf import MAX_OBSTACLES, ShelfScenario
+from foresight_isaac.scenario.reach import ReachScenario
+from foresight_isaac.scenario.shelf import ShelfScenario
 from foresight_isaac.scenario.site import BaseSiteCfg, SiteCfg
 from foresight_isaac.stage.colliders import Survey
 from foresight_isaac.stage.enclosing import enclose
@@ -86,8 +89,8 @@ def look_round(stage: Usd.Stage, site: SiteCfg, survey: Survey) -> Iterator[None
 
 
 def with_obstacles(
-    settings: CrowdScenario | ShelfScenario, survey: Survey
-) -> CrowdScenario | ShelfScenario:
+    settings: CrowdScenario | ShelfScenario | ReachScenario, survey: Survey
+) -> CrowdScenario | ShelfScenario | ReachScenario:
     """The settings with the survey's obstacles, in place of any taken before."""
     if not survey.colliders:
         raise SettingError("stage", "has no colliders; add them in Isaac Sim (Physics > Collider)")
@@ -98,8 +101,8 @@ def with_obstacles(
     if len(own) + len(found) > MAX_OBSTACLES:
         problem = f"needs {len(found)} solids within reach, and the limit is {MAX_OBSTACLES}"
         raise SettingError("stage", f"{problem}; use simpler colliders, or site.ignore")
-    site = replace(settings.site, taken=len(found))
-    return replace(settings, obstacles=(*own, *found), site=site)
+    changes: dict[str, Any] = {"obstacles": (*own, *found)}
+    return replace(settings, site=replace(settings.site, taken=len(found)), **changes)
 
 
 def _with_walls(settings: CrowdScenario, survey: Survey) -> CrowdScenario:
