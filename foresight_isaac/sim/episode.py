@@ -47,6 +47,7 @@ class Episode:
         seed: int,
     ) -> None:
         self.scenario, self.seed, self._rate = layout.scenario, seed, physics_rate(layout)
+        self.layout = layout
         self.task = _make_task(layout, stage, 1 / self._rate)
         self.command: Command | None = None
         self.on_command: Callable[[Command], None] = lambda command: None
@@ -84,10 +85,14 @@ class Episode:
         self.time = self._steps / self._rate
         return True
 
-    def play(self, step_physics: Callable[[], None]) -> Self:
+    def play(
+        self, step_physics: Callable[[], None], watch: Callable[[Self], None] | None = None
+    ) -> Self:
         """Run to the end, for a caller that owns the loop."""
         while self.advance():
             step_physics()
+            if watch is not None:
+                watch(self)
         return self
 
     def result(self, scenario: str, planner: str) -> Result:

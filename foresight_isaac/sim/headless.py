@@ -43,6 +43,7 @@ def run_episode(
     overrides: Mapping[str, Any] | None = None,
     on_command: Callable[[Command], None] | None = None,
     sim: Sim = "auto",
+    watch: Callable[[Episode], None] | None = None,
 ) -> Run:
     """Run one episode.
 
@@ -54,8 +55,9 @@ def run_episode(
         on_command: Called with every command.
         sim: `auto` moves a base without an engine, and an arm in MuJoCo. `isaac` needs a running
             `SimulationApp`, and replaces its stage.
+        watch: Called with the episode after every physics step, except under Isaac Sim.
     """
-    return next(run_episodes(scenario, planner, [seed], overrides, on_command, sim))
+    return next(run_episodes(scenario, planner, [seed], overrides, on_command, sim, watch))
 
 
 def run_episodes(
@@ -65,6 +67,7 @@ def run_episodes(
     overrides: Mapping[str, Any] | None = None,
     on_command: Callable[[Command], None] | None = None,
     sim: Sim = "auto",
+    watch: Callable[[Episode], None] | None = None,
 ) -> Iterator[Run]:
     """`run_episode` for each seed, with the scenario read and the planner built only once."""
     scenario = _ready(scenario, overrides)
@@ -75,7 +78,7 @@ def run_episodes(
         if isinstance(planner, str):
             with naming(scenario.path):
                 planner = make_controller(planner, scenario.settings)
-        episode = _play(layout, planner, seed, on_command, sim)
+        episode = _play(layout, planner, seed, on_command, sim, watch)
         yield Run(episode.result(scenario.name, name), episode.trace(), layout)
 
 
@@ -99,6 +102,7 @@ def _play(
     seed: int,
     on_command: Callable[[Command], None] | None,
     sim: Sim,
+    watch: Callable[[Episode], None] | None,
 ) -> Episode:
     """USD and the engines are imported only where they are needed: that takes seconds."""
     stage = None
@@ -110,7 +114,7 @@ def _play(
         return episode
 
     if sim == "auto" and isinstance(layout, CrowdLayout):
-        return begin(planar := PlanarWorld(layout)).play(planar.step)
+        return begin(planar := PlanarWorld(layout)).play(planar.step, watch)
     from foresight_isaac.sim.mujoco_world import MujocoWorld
     from foresight_isaac.stage.scenes import build_stage
 
@@ -119,7 +123,7 @@ def _play(
         from foresight_isaac.sim.isaac_scene import run_to_end
 
         return run_to_end(layout, begin)
-    return begin(engine := MujocoWorld(stage)).play(engine.step)
+    return begin(engine := MujocoWorld(stage)).play(engine.step, watch)
 
 
 class Watched:

@@ -12,21 +12,24 @@ def random_layout(rng: Generator, duration_s: float) -> CrowdLayout:
     """A plaza, corridor, doorway or junction, at any angle, with any kind of crowd."""
     walls, mouths = (_plaza, _corridor, _junction, _junction)[rng.integers(4)](rng)
     regions = [np.concatenate([centre - half, centre + half]).tolist() for centre, half in mouths]
-    pace = rng.uniform(0.55, 1.4)
-    flows = [
-        {
-            "count": int(rng.integers(3, 18)),
-            "between": regions,
-            "speed": [0.7 * pace, 1.25 * pace],
-            "compliance": [[0.0, 0.0], [0.0, 1.0], [1.0, 1.0]][rng.integers(3)],
-            "respawn": True,
-        }
-    ]
+    pace, whimsical = rng.uniform(0.55, 1.4), rng.random() < 0.25
+    walkers = {
+        "count": int(rng.integers(18, 40) if rng.random() < 0.2 else rng.integers(3, 18)),
+        "between": regions,
+        "speed": [0.7 * pace, 1.25 * pace],
+        "compliance": [[0.0, 0.0], [0.0, 1.0], [1.0, 1.0]][rng.integers(3)],
+        "respawn": True,
+        "due_s": [0, rng.uniform(0, 8)],
+        "stops_per_min": whimsical * rng.uniform(0, 6),
+        "turns_per_min": whimsical * rng.uniform(0, 6),
+    }
+    flows, open_ground = [walkers], len(walls) == 0
     if rng.random() < 0.3:
-        middle = [-3, -3, 3, 3] if len(walls) == 0 else [-0.8, -0.8, 0.8, 0.8]
-        flows.append(
-            {"count": int(rng.integers(1, 3)), "start": middle, "goal": middle, "speed": 0}
-        )
+        flows.append(walkers | {"count": int(rng.integers(2, 9)), "group": [2, 2 + open_ground]})
+    if rng.random() < 0.3:
+        middle = [-3, -3, 3, 3] if open_ground else [-0.8, -0.8, 0.8, 0.8]
+        count, group = int(rng.integers(1, 9 if open_ground else 3)), [1, 4 if open_ground else 1]
+        flows.append({"count": count, "start": middle, "goal": middle, "speed": 0, "group": group})
     crowd = {
         "model": str(rng.choice(["orca", "social-force", "srfm"], p=[0.6, 0.25, 0.15])),
         "radius": rng.uniform(0.22, 0.32),
