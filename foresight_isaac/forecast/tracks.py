@@ -1,5 +1,6 @@
 """Detections at any rate, turned into evenly sampled histories."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,6 +16,10 @@ COAST_S = 0.6
 """A person who is no longer detected keeps walking in the forecast for this long."""
 _VELOCITY_WINDOW_S = 0.3
 _JUMP_M, _JUMP_SPEED = 1.0, 5.0
+_WANDER, _SPEED_VARIANCE = 0.25, 1.0
+"""Smoothing takes a velocity's variance to grow by this per second, and to start at this."""
+_NOISE_MEMORY, _EXACT_M = 400, 0.004
+_MEDIAN_SIGMAS = 0.6745
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,17 @@ class Forecaster(Protocol):
 
 
 class Tracker:
-    """Remembers detections for as long as a history of `steps` samples `dt` apart needs."""
+    """Remembers detections for as long as a history of `steps` samples `dt` apart needs.
 
-    def __init__(self, steps: int, dt: float) -> None:
+    With `smooth`, the histories pass through a Kalman smoother. It measures the detector's noise
+    for itself, so exact detections stay exact.
+
+    Attributes:
+        noise: The deviation of a detection along each axis, as measured so far with `smooth`.
+    """
+
+    def __init__(self, steps: int, dt: float, smooth: bool = False) -> None:
+        self.noise, self._smooth, self._evidence = 0.0, smooth, 0
         self._lags = np.arange(1 - steps, 1) * dt
         self._frames: deque[tuple[float, Array, Array]] = deque()
 
@@ -87,21 +100,76 @@ class Tracker:
         starts = np.cumsum([0, *map(len, frame_ids)])
         seen = np.concatenate(frame_ids)
         present = np.unique(seen[starts[np.searchsorted(times, -COAST_S)] :])
-        history, ages = _resample(
-            present, self._lags + ahead, times, starts, seen, np.concatenate(points)
-        )
+        detections = times, starts, seen, np.concatenate(points)
+        if self._smooth:
+            self._measure_noise(_wobbles(*detections))
+        noise = self.noise if self.noise > _EXACT_M else 0.0
+        history, ages = _resample(present, self._lags + ahead, noise, *detections)
         return Tracks(present, history, np.minimum(ages, -self._lags[0]), time + ahead)
+
+    def _measure_noise(self, wobbles: Array) -> None:
+        """The median, because someone who really swerves is an outlier."""
+        if count := len(wobbles):
+            wobbles.sort()
+            median = float(wobbles[count // 2] + wobbles[count // 2 - 1]) / 2
+            self._evidence = min(self._evidence, _NOISE_MEMORY) + count
+            self.noise += (median / _MEDIAN_SIGMAS - self.noise) * count / self._evidence
+
+
+@kernel
+def _wobbles(times: Array, starts: Array, ids: Array, points: Array) -> Array:
+    """How far the middle of each person's newest three detections is from the line through the
+    other two, along each axis, scaled to have the deviation of one detection."""
+    wobbles, count = np.empty(2 * (starts[-1] - starts[-2])), 0
+    samples = np.empty((3, 3))
+    for person in ids[starts[-2] :]:
+        if _gather(person, times, starts, ids, points, samples) == 0:
+            late = (samples[1, 0] - samples[0, 0]) / (samples[2, 0] - samples[0, 0])
+            for axis in (1, 2):
+                line = (1 - late) * samples[0, axis] + late * samples[2, axis]
+                gain = math.sqrt(1 + late**2 + (1 - late) ** 2)
+                wobbles[count] = abs(samples[1, axis] - line) / gain
+                count += 1
+    return wobbles[:count]
+
+
+@kernel
+def _smooth(track: Array, noise: float) -> None:
+    """Smooth rows (t, x, y) in place: a constant-velocity Kalman filter, then a backward pass."""
+    saved = np.empty((len(track), 4))
+    for axis in (1, 2):
+        position, velocity = track[0, axis], 0.0
+        pp, pv, vv = 1e2, 0.0, _SPEED_VARIANCE
+        for row in range(len(track)):
+            dt = track[min(row + 1, len(track) - 1), 0] - track[row, 0]
+            total = pp + noise**2
+            surprise = (track[row, axis] - position) / total
+            saved[row, 0], saved[row, 1], saved[row, 2] = surprise, pp / total, pv / total
+            saved[row, 3] = dt
+            position, velocity = position + pp * surprise, velocity + pv * surprise
+            pp, pv, vv = pp - pp * pp / total, pv - pp * pv / total, vv - pv * pv / total
+            position += dt * velocity
+            pp += dt * (2 * pv + dt * vv) + _WANDER * dt**3 / 3
+            pv, vv = pv + dt * vv + _WANDER * dt**2 / 2, vv + _WANDER * dt
+        pull, push = 0.0, 0.0
+        for row in range(len(track) - 1, -1, -1):
+            push += saved[row, 3] * pull
+            error = saved[row, 0] - saved[row, 1] * pull - saved[row, 2] * push
+            track[row, axis] -= noise**2 * error
+            pull += error
 
 
 @kernel
 def _resample(
-    people: Array, at: Array, times: Array, starts: Array, ids: Array, points: Array
+    people: Array, at: Array, noise: float, times: Array, starts: Array, ids: Array, points: Array
 ) -> tuple[Array, Array]:
     history, ages = np.empty((len(people), len(at), 2)), np.empty(len(people))
     samples = np.empty((len(times), 3))
     for n in range(len(people)):
         track = samples[_gather(people[n], times, starts, ids, points, samples) :]
         ages[n] = -track[0, 0]
+        if noise:
+            _smooth(track, noise)
         for step in range(len(at)):
             before, after = _bracket(track, at[step])
             span = track[after, 0] - track[before, 0]
@@ -119,6 +187,8 @@ def _gather(
     """Fill the tail of `samples` with (t, x, y), back to any jump; returns the first row."""
     first = len(samples)
     for frame in range(len(times) - 1, -1, -1):
+        if first == 0:
+            break
         row = starts[frame] + np.searchsorted(ids[starts[frame] : starts[frame + 1]], person)
         if row == starts[frame + 1] or ids[row] != person:
             continue

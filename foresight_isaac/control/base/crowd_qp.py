@@ -1,152 +1,224 @@
-"""The convex QP that plans through people whose paths are affine in the plan.
+"""The convex QP that improves a plan, among people whose paths are affine in the robot's.
 
-The variables are the velocity at each of T steps (acceleration is constant in between), one slack
-for each of the T + 1 instants, by which people may come inside the comfort gap, and one for walls.
+Its variables are the changes to the plan's 2·T rates, then three kinds of slack: for each step the
+share of the comfort allowance given up, for each step the metres inside the safe distance, and one
+for walls. It therefore always has a solution, which is the least dangerous if none is safe.
+
+Each nearby body and wall is kept behind a line for the length of a step. Both ends of the step must
+be on the right side, by enough to cover the path's curvature, so the whole swept motion is.
 """
 
-import functools
-from dataclasses import dataclass, replace
+import math
 
 import numpy as np
 
-from foresight_isaac.control.base.qp_config import QpCfg
-from foresight_isaac.control.base.qp_rows import add_limits, add_people, add_walls, limit_count
+from foresight_isaac.control.base.crowd_problem import DANGER_ONSET, CrowdProblem
+from foresight_isaac.control.base.manoeuvres import Way
+from foresight_isaac.control.base.plans import Base, slopes, trace
 from foresight_isaac.control.qp import UNBOUNDED, Qp
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.robots import BaseCfg
-from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.geometry.planar import nearest_to_origin, norm, offset_from_wall, sweep_offset
 
-_DANGER_WEIGHT, _WALL_WEIGHT = 2e3, 1e6
-
-
-@dataclass(frozen=True, kw_only=True)
-class CrowdProblem:
-    """One tick, in the world frame.
-
-    Attributes:
-        position: [2].
-        velocity: [2].
-        wanted: [T, 2] velocities that would follow the route.
-        tubes: One mode per person, at T even steps.
-        walls: [W, 4].
-    """
-
-    robot: BaseCfg
-    cfg: QpCfg
-    position: Array
-    velocity: Array
-    wanted: Array
-    tubes: Tubes
-    walls: Array
-    person_radius: float
-
-    @property
-    def dt(self) -> float:
-        """Seconds per step."""
-        return float(self.tubes.times[0])
-
-    @property
-    def sag(self) -> float:
-        """The farthest that the path can stray from the chord of a step."""
-        return min(self.robot.max_accel * self.dt, 3 * self.robot.max_speed) * self.dt / 8
-
-    @functools.cached_property
-    def allowance(self) -> Array:
-        """[T + 1] by how much the comfort gap exceeds the safety gap, at each instant."""
-        times = self.dt * np.arange(len(self.wanted) + 1)
-        comfort = self.cfg.comfort_gap + self.cfg.comfort_growth * times
-        return np.maximum(comfort - self.cfg.safety_gap, 1e-3)
-
-    @property
-    def safe_distance(self) -> float:
-        """Between the centres of the robot and a person, at the ends of a step."""
-        return self.robot.radius + self.person_radius + self.cfg.safety_gap + self.sag
-
-    def displacements(self, velocities: Array) -> Array:
-        """[T + 1, 2] from the robot's position, starting now, under velocities [T, 2]."""
-        return (
-            self.dt
-            * _trapezoids(len(velocities))
-            @ np.concatenate([self.velocity[None], velocities])
-        )
-
-    def people_given(self, displacements: Array) -> Array:
-        """[N, T + 1, 2] relative to the robot's position, starting now."""
-        future = self.tubes.means_given(displacements[1:])[:, 0]
-        return np.concatenate([self.tubes.origins[:, None], future], axis=1) - self.position
+_SPEED_CORNERS = np.radians([0, 14, 55, 125, 166, 180])
+_CHANGE_CORNERS = np.radians([0, 45, 90, 135, 180])
+"""Half the corners of the polygons that stand in for the speed and acceleration circles."""
+_LIMIT_ROWS = len(_SPEED_CORNERS) + len(_CHANGE_CORNERS) - 2
+_NEAR_M, _NEAR_GROWTH = 0.25, 0.25
+"""What the plan clears by more than this, plus this per second, gets no row."""
+_BUFFER = 0.01
+"""Rows ask for this much more than the certificate, which covers errors of linearisation."""
+_DAMPING = (0.2, 0.6)
+"""Price on changing a twist, whose effect is only linear nearby."""
+_WALL_WEIGHT = 1e6
 
 
-def build_qp(problem: CrowdProblem, guess: Array) -> Qp:
-    """The QP over plans that pass everything on the same side as the velocities `guess` [T, 2]."""
-    steps, cfg, robot, tubes, dt = len(guess), problem.cfg, problem.robot, problem.tubes, problem.dt
-    size, count = 3 * steps + 2, len(tubes.origins)
-    walls = (problem.walls.reshape(-1, 2) - problem.position).reshape(-1, 4)
-    # The displacement at instant k is reach[k] @ velocities + drift[k].
-    reach, drift = dt * _reach(steps), problem.displacements(0 * guess)
-    relative = np.repeat(reach[None], count, axis=0)
-    if tubes.response is not None:
-        response = tubes.response @ reach[1:].reshape(2 * steps, 2 * steps)
-        relative[:, 1:] -= response.reshape(count, steps, 2, 2 * steps)
-
-    first_wall = 2 * steps * count
-    first_limit = first_wall + 2 * steps * len(walls)
-    rows = np.zeros((first_limit + limit_count(steps, robot.per_axis_speed), size))
-    lower, upper = np.full(size + len(rows), -UNBOUNDED), np.full(size + len(rows), UNBOUNDED)
-    lower[2 * steps : size], upper[2 * steps : size - 1], upper[size - 1] = (
-        0,
-        problem.allowance,
-        1e-7,
-    )
-    low, high, offsets = lower[size:], upper[size:], drift - problem.people_given(drift)
-    distances = problem.safe_distance + problem.allowance
-    add_people(rows, low, guess.ravel(), relative, offsets, distances)
-    gaps = robot.radius + problem.sag, cfg.wall_gap
-    add_walls(rows[first_wall:], low[first_wall:], guess.ravel(), reach, drift, walls, *gaps)
-    change = min(robot.max_accel * dt, 3 * robot.max_speed)
-    limits = problem.velocity, problem.wanted, robot.max_speed, robot.per_axis_speed, change
-    add_limits(rows[first_limit:], low[first_limit:], high[first_limit:], *limits)
-
-    gradient = np.zeros(size)
-    gradient[: 2 * steps] = -problem.wanted.ravel()
-    gradient[:2] -= cfg.smoothness_weight * problem.velocity
-    hessian = _hessian(steps, cfg.smoothness_weight, cfg.comfort_weight).copy()
+def build_qp(problem: CrowdProblem, way: Way) -> Qp:
+    """The QP over plans that pass everything on the same side as `way.plan`."""
+    path, slope = trace(problem.base, way.plan), slopes(problem.base, way.plan)
+    hessian, gradient = _objective(problem, way.plan, way.wanted, path, slope)
+    rows, lower, upper = _constraints(problem, problem.bodies.given(path), way.plan, path, slope)
     return Qp(hessian=hessian, gradient=gradient, rows=rows, lower=lower, upper=upper)
 
 
-def relax(qp: Qp, problem: CrowdProblem) -> Qp:
-    """The QP of the least dangerous motion: any gap may shrink, at a price that is highest now."""
-    steps = len(problem.wanted)
-    slacks = np.arange(2 * steps, 3 * steps + 1)
-    hessian, gradient, upper = qp.hessian.copy(), qp.gradient.copy(), qp.upper.copy()
-    weights = danger_weights(steps)
-    hessian[slacks, slacks] = weights
-    gradient[slacks] = -weights * problem.allowance
-    upper[2 * steps : 3 * steps + 2] = UNBOUNDED
-    return replace(qp, hessian=hessian, gradient=gradient, upper=upper)
+@kernel
+def _objective(
+    problem: CrowdProblem, plan: Array, wanted: Array, path: Array, slope: Array
+) -> tuple[Array, Array]:
+    base, prices, steps = problem.base, problem.prices, len(plan)
+    hessian, gradient = np.zeros((4 * steps + 1, 4 * steps + 1)), np.zeros(4 * steps + 1)
+    velocity = np.empty(2 * steps)
+    for t, step in enumerate(base.steps):
+        for axis in range(2):
+            error = (path[t + 1, axis] - path[t, axis]) / step - wanted[t, axis]
+            for i in range(2 * t + 2):
+                velocity[i] = (slope[t + 1, axis, i] - slope[t, axis, i]) / step
+            for i in range(2 * t + 2):
+                gradient[i] += prices.progress[t] * velocity[i] * error
+                for j in range(2 * t + 2):
+                    hessian[i, j] += prices.progress[t] * (velocity[i] * velocity[j])
+            i, price = 2 * t + axis, prices.smoothness[t, axis]
+            change = plan[t, axis] - (plan[t - 1, axis] if t else base.rates[axis])
+            hessian[i, i] += price + (_DAMPING[axis] if base.differential else 1e-3)
+            gradient[i] += price * change
+            if t:
+                hessian[i - 2, i - 2] += price
+                hessian[i, i - 2] -= price
+                hessian[i - 2, i] -= price
+                gradient[i - 2] -= price * change
+        comfort, danger = 2 * steps + t, 3 * steps + t
+        hessian[comfort, comfort], hessian[danger, danger] = prices.comfort[t], prices.danger[t]
+        gradient[danger] = prices.danger[t] * DANGER_ONSET
+    hessian[-1, -1] = _WALL_WEIGHT
+    return hessian, gradient
 
 
-@functools.cache
-def danger_weights(steps: int) -> Array:
-    """[T + 1] price of coming inside the safety gap. Later instants are less certain."""
-    return _DANGER_WEIGHT * 0.7 ** np.arange(steps + 1)
+@kernel
+def _constraints(
+    problem: CrowdProblem, people: Array, plan: Array, path: Array, slope: Array
+) -> tuple[Array, Array, Array]:
+    steps, size = len(plan), 4 * len(plan) + 1
+    most = steps * (_LIMIT_ROWS + 2 * len(people) + 2 * len(problem.walls))
+    rows, lower = np.empty((most, size)), np.zeros(size + most)
+    upper = np.full(size + most, UNBOUNDED)
+    for t in range(steps):
+        upper[2 * steps + t] = 1
+    count = _add_limits(problem.base, plan, rows, lower, upper)
+    count = _add_people(problem, people, path, slope, rows, lower[size:], count)
+    count = _add_walls(problem, path, slope, rows, lower[size:], count)
+    return rows[:count], lower[: size + count], upper[: size + count]
 
 
-@functools.cache
-def _trapezoids(steps: int) -> Array:
-    """[T + 1, T + 1] weights that integrate velocities, the current one first."""
-    halves = (np.eye(steps + 1) + np.eye(steps + 1, k=-1)) / 2
-    halves[0] = 0
-    return halves.cumsum(0)
+@kernel
+def _add_people(
+    problem: CrowdProblem,
+    people: Array,
+    path: Array,
+    slope: Array,
+    rows: Array,
+    lower: Array,
+    row: int,
+) -> int:
+    """normal·(robot − body) + allowance·comfort + danger ≥ safe distance + allowance."""
+    bodies, steps, time = problem.bodies, len(path) - 1, 0.0
+    for t in range(steps):
+        time += problem.base.steps[t]
+        for b in range(len(people)):
+            ax, ay = path[t, 0] - people[b, t, 0], path[t, 1] - people[b, t, 1]
+            bx, by = path[t + 1, 0] - people[b, t + 1, 0], path[t + 1, 1] - people[b, t + 1, 1]
+            x, y = nearest_to_origin(ax, ay, bx, by)
+            distance = norm(x, y)
+            x, y = _unit(x, y) if distance > 1e-6 else _unit(by - ay + 1e-9, ax - bx)  # Keep right.
+            xx, xy, yy = (
+                bodies.spread[b, t, 0, 0],
+                bodies.spread[b, t, 0, 1],
+                bodies.spread[b, t, 1, 1],
+            )
+            sigma = math.sqrt(max(xx * x * x + 2 * xy * x * y + yy * y * y, 0.0))
+            allowance = bodies.allowance[t] + bodies.comfort_sigmas * sigma
+            wanted = bodies.safe[b, t] + bodies.safe_sigmas * sigma + allowance + _BUFFER
+            for k in range(max(t, 1), t + 2):
+                short = wanted - (x * ax + y * ay if k == t else x * bx + y * by)
+                if short < -_NEAR_M - _NEAR_GROWTH * time:
+                    continue
+                _project(x, y, slope[k], rows[row])
+                if b < len(bodies.response):
+                    for j in range(2 * steps):
+                        pull = x * bodies.response[b, 2 * k - 2, j]
+                        pull += y * bodies.response[b, 2 * k - 1, j]
+                        for i in range(2 * steps):
+                            rows[row, i] -= pull * slope[1 + j // 2, j % 2, i]
+                rows[row, 2 * steps + t], rows[row, 3 * steps + t], lower[row] = allowance, 1, short
+                row += 1
+    return row
 
 
-@functools.cache
-def _reach(steps: int) -> Array:
-    return np.kron(_trapezoids(steps)[:, 1:], np.eye(2)).reshape(steps + 1, 2, 2 * steps)
+@kernel
+def _add_walls(
+    problem: CrowdProblem, path: Array, slope: Array, rows: Array, lower: Array, row: int
+) -> int:
+    """normal·robot + slack ≥ the wall's farthest extent along the normal + distance."""
+    for wall in problem.walls:
+        (x, y), crossed, time = _unit(*offset_from_wall(0.0, 0.0, wall)), False, 0.0
+        for t, step in enumerate(problem.base.steps):
+            dx, dy = sweep_offset(path[t, 0], path[t, 1], path[t + 1, 0], path[t + 1, 1], wall)
+            # Once the plan has crossed the wall, the last normal before that stands.
+            crossed, time = crossed or norm(dx, dy) < 1e-6, time + step
+            x, y = (x, y) if crossed else _unit(dx, dy)
+            extent = max(x * wall[0] + y * wall[1], x * wall[2] + y * wall[3])
+            for k in range(max(t, 1), t + 2):
+                short = extent + problem.wall_distance + _BUFFER - x * path[k, 0] - y * path[k, 1]
+                if short > -_NEAR_M - _NEAR_GROWTH * time:
+                    _project(x, y, slope[k], rows[row])
+                    rows[row, -1], lower[row] = 1, short
+                    row += 1
+    return row
 
 
-@functools.lru_cache
-def _hessian(steps: int, smoothness: float, comfort: float) -> Array:
-    changes = np.eye(2 * steps) - np.eye(2 * steps, k=-2)
-    hessian = np.diag(np.repeat([1, comfort, _WALL_WEIGHT], [2 * steps, steps + 1, 1]))
-    hessian[: 2 * steps, : 2 * steps] += smoothness * changes.T @ changes
-    return hessian
+@kernel
+def _add_limits(base: Base, plan: Array, rows: Array, lower: Array, upper: Array) -> int:
+    """Rates and their changes. `plan` itself meets these, even while it sheds excess speed."""
+    row, size = 0, rows.shape[1]
+    low, high = lower[size:], upper[size:]
+    for t in range(len(plan)):
+        rates, before = plan[t], plan[t - 1] if t else base.rates
+        for axis in range(2):
+            lower[2 * t + axis] = min(base.lowest[axis] - rates[axis], 0.0)
+            upper[2 * t + axis] = max(base.highest[axis] - rates[axis], 0.0)
+        x, y = rates[0] - before[0], rates[1] - before[1]
+        first = row
+        if base.differential:
+            for axis, change in enumerate((x, y)):
+                rows[row] = 0
+                rows[row, 2 * t + axis], most = 1, base.accel[axis] * base.ramps[t]
+                low[row], high[row] = -most - change, most - change
+                row += 1
+        else:
+            most = base.accel[0] * base.ramps[t]
+            row = _add_polygon(x, y, most, _CHANGE_CORNERS, 2 * t, rows, low, high, row)
+        for earlier in range(first, row if t else first):
+            for axis in range(2):
+                rows[earlier, 2 * t - 2 + axis] = -rows[earlier, 2 * t + axis]
+        if not base.differential and not base.per_axis:
+            x, y = rates[0], rates[1]
+            most = max(base.highest[0], norm(x, y))
+            row = _add_polygon(x, y, most, _SPEED_CORNERS, 2 * t, rows, low, high, row)
+    return row
+
+
+@kernel
+def _add_polygon(
+    x: float,
+    y: float,
+    radius: float,
+    corners: Array,
+    column: int,
+    rows: Array,
+    lower: Array,
+    upper: Array,
+    row: int,
+) -> int:
+    """Keep (x, y) plus two variables in an inscribed polygon with a corner towards (x, y)."""
+    bearing = math.atan2(y, x)
+    for face in range(len(corners) - 1):
+        angle = bearing + (corners[face] + corners[face + 1]) / 2
+        cos, sin = math.cos(angle), math.sin(angle)
+        inset = radius * math.cos((corners[face + 1] - corners[face]) / 2)
+        rows[row] = 0
+        rows[row, column], rows[row, column + 1] = cos, sin
+        lower[row], upper[row] = -inset - cos * x - sin * y, inset - cos * x - sin * y
+        row += 1
+    return row
+
+
+@kernel
+def _unit(x: float, y: float) -> tuple[float, float]:
+    length = max(norm(x, y), 1e-12)
+    return x / length, y / length
+
+
+@kernel
+def _project(x: float, y: float, slope: Array, row: Array) -> None:
+    """Fill `row` with the derivative of one position along the direction (x, y)."""
+    for column in range(len(row)):
+        row[column] = x * slope[0, column] + y * slope[1, column] if column < slope.shape[1] else 0

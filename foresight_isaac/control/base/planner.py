@@ -5,17 +5,19 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
-from foresight_isaac.control.drives import BaseDrive
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.control.drives import BaseDrive, base_drive
+from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.tubes import Tubes
-from foresight_isaac.forecast.tracks import Forecaster, Tracker
+from foresight_isaac.forecast.tracks import Forecaster, Tracker, Tracks
 from foresight_isaac.geometry.planar import path_distance
 from foresight_isaac.geometry.polyline import arclength, interpolate
 from foresight_isaac.geometry.routes import Roadmap, next_node
 
 ROUTE_GAP = 0.05
 """A route keeps this from the walls, on top of the guard's margin."""
+_TRACKED_BEYOND_M = 8.0
+"""People this far outside the forecast's reach are tracked, so that they enter it with a past."""
 
 
 def wall_reach(cfg: BaseControlCfg) -> float:
@@ -26,27 +28,36 @@ def wall_reach(cfg: BaseControlCfg) -> float:
 class CrowdPlanner(ABC):
     """A controller for a base. Subclasses turn the route and the tubes into a command."""
 
+    smooths = False
+    """Whether the forecaster is given tracks with their noise filtered out."""
+
     def __init__(self, cfg: BaseControlCfg, forecaster: Forecaster) -> None:
-        self.cfg, self.forecaster, self.drive = cfg, forecaster, BaseDrive(cfg.robot)
+        self.cfg, self.forecaster, self.drive = cfg, forecaster, base_drive(cfg.robot)
         self._roadmap = Roadmap(np.empty((0, 4)), cfg.robot.radius)
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
         """Start a new episode."""
-        self._tracker = Tracker(self.forecaster.history_steps, self.forecaster.dt)
+        self._tracker = Tracker(self.forecaster.history_steps, self.forecaster.dt, self.smooths)
         self._goal, self._costs = np.full(2, np.nan), np.empty(0)
 
     def step(self, observation: BaseObservation) -> Command:
         """Decide one tick."""
         seen, cfg = observation, self.cfg
-        tracks = self._tracker.update(seen.time, seen.ids, seen.people, ahead=cfg.robot.delay_s)
+        near = lengths(seen.people - seen.position) <= cfg.forecast.reach + _TRACKED_BEYOND_M
+        tracks = self._tracker.update(
+            seen.time, seen.ids[near], seen.people[near], cfg.robot.delay_s
+        )
         route = self._route(seen)
         if route is None:
             width = 2 * self._roadmap.radius
             note = f"the walls leave no way to the goal that is well over {width:.2f} m wide"
             return Command(velocity=np.zeros(2), status="unreachable", note=note)
         tracks = tracks.nearest(seen.position, cfg.forecast.max_people, cfg.forecast.reach)
-        return self._plan(seen, route, self.forecaster(tracks, seen.position, seen.walls))
+        return self._plan(seen, route, self._forecast(seen, tracks))
+
+    def _forecast(self, observation: BaseObservation, tracks: Tracks) -> Tubes:
+        return self.forecaster(tracks, observation.position, observation.walls)
 
     @abstractmethod
     def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:

@@ -1,6 +1,25 @@
-"""Settings of the crowd QP."""
+"""Settings of the crowd QP. docs/crowd-planners.md describes each."""
 
-from foresight_isaac.core.settings import Gap, Positive, Settings, Weight
+from typing import Annotated
+
+from foresight_isaac.core.settings import Gap, Positive, Settings, Weight, Within
+
+Risk = Annotated[float, Within(1e-6, 0.5)]
+
+
+class TubeCfg(Settings):
+    """What `linres-tube` adds. A risk is a probability, for one person at one step."""
+
+    risk: Risk = 0.3
+    """A certified plan comes inside the safety gap with at most this."""
+    comfort_risk: Risk = 0.02
+    comfort_gap: Gap = 0.25
+    comfort_weight: Positive = 3.0
+    horizon_s: Annotated[float, Within(2, 8)] = 4.0
+    fallback_s: Annotated[float, Within(0, 2)] = 1.5
+    """For this long, a certified plan also keeps the safety gap if nobody gives way."""
+    ways: Annotated[int, Within(1, 16)] = 3
+    """The most QPs in a tick: one for each distinct way of passing or waiting."""
 
 
 class QpCfg(Settings):
@@ -14,3 +33,4 @@ class QpCfg(Settings):
     wall_gap: Gap = 0.05
     comfort_weight: Positive = 12.0
     smoothness_weight: Weight = 1.5
+    tube: TubeCfg = TubeCfg()

@@ -1,91 +1,180 @@
 """The crowd QP in a receding horizon."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
-from foresight_isaac.control.base.crowd_qp import CrowdProblem, build_qp, relax
-from foresight_isaac.control.base.manoeuvres import best_manoeuvre, round_standing_people
+from foresight_isaac.control.base.crowd_problem import TERMS, Bodies, CrowdProblem, Prices, evaluate
+from foresight_isaac.control.base.crowd_qp import build_qp
+from foresight_isaac.control.base.detours import Detours
+from foresight_isaac.control.base.horizon import CERTIFIED_S, STEP_S, Horizon
+from foresight_isaac.control.base.manoeuvres import Way, find_ways, swerves_within
 from foresight_isaac.control.base.planner import CrowdPlanner, wall_reach
+from foresight_isaac.control.base.plans import Base, trace
 from foresight_isaac.control.qp import Solution, certify, solve_qp
-from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import BaseObservation, Command
+from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.messages import BaseObservation, Certificate, Command
+from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.tubes import Tubes
-from foresight_isaac.forecast.constant_velocity import ConstantVelocity
-from foresight_isaac.geometry.planar import walls_near
+from foresight_isaac.forecast.tracks import Forecaster, Tracks
+from foresight_isaac.geometry.planar import path_distance, walls_near
 from foresight_isaac.geometry.polyline import interpolate
+
+_DANGER_WEIGHT, _DANGER_FADES_S = 2e3, 0.7
+_TURN_LEVER_M = 0.3
+"""A change of turn rate costs as much as the change of speed that it makes this far out."""
+_STANDING_SPEED = 0.2
+
+
+class Solved(NamedTuple):
+    """A way after its QP: the plan [T, 2], its path [T + 1, 2], and what `evaluate` says of it."""
+
+    plan: Array
+    path: Array
+    terms: Array
+    certificate: Certificate
 
 
 class QpPlanner(CrowdPlanner):
-    """Plans against the likeliest path of each person, and its response if the tubes have one."""
+    """One QP a tick, with a fixed gap round each person's likeliest path and its response."""
+
+    smooths = True
+
+    def __init__(
+        self,
+        cfg: BaseControlCfg,
+        forecaster: Forecaster,
+        seconds: float = CERTIFIED_S,
+        ways: int = 1,
+    ) -> None:
+        self.horizon, self._ways = Horizon(seconds, 1 / cfg.robot.rate_hz), ways
+        self._base = Base.of(cfg.robot, self.horizon.steps)
+        self._swerves = swerves_within(self.horizon.times[-1])
+        super().__init__(cfg, forecaster)
+        self._allowance, comfort = self._comfort()
+        self._prices = _prices(cfg, self.horizon, comfort)
 
     def reset(self, seed: int = 0) -> None:
         """Start a new episode."""
         super().reset(seed)
-        self._previous: Array | None = None
+        self._previous = np.zeros((len(self.horizon.times), 2))
+        self._detours = Detours(self.cfg.robot.max_speed)
 
     def problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> CrowdProblem:
-        """What `build_qp` needs for this tick."""
-        robot, cfg = self.cfg.robot, self.cfg.qp
-        gap = max(cfg.wall_gap, wall_reach(self.cfg) - robot.radius + 0.01)
-        cfg = cfg if gap == cfg.wall_gap else replace(cfg, wall_gap=gap)
-        within = 1.5 * robot.max_speed * tubes.times[-1] + robot.radius + gap
-        berth = robot.radius + observation.person_radius + cfg.comfort_gap
-        route = round_standing_people(route, tubes, berth, observation.walls, robot.radius + gap)
+        """This tick's arrays, from tubes at the horizon's times."""
+        robot, origin, sag = self.cfg.robot, observation.position, self._base.sag
+        walls = walls_near(origin, observation.walls, 1.5 * robot.max_speed * tubes.times[-1] + 1)
+        # The gap gives way where the route itself is tight, but never past the guard's margin.
+        room = min(robot.radius + self.cfg.qp.wall_gap + sag, path_distance(route, walls))
         return CrowdProblem(
-            robot=robot,
-            cfg=cfg,
-            position=observation.position,
-            velocity=observation.velocity,
-            wanted=self._along(route, tubes.times),
-            tubes=tubes,
-            walls=walls_near(observation.position, observation.walls, within),
-            person_radius=observation.person_radius,
+            base=self._base.at(self.drive.motion(observation)),
+            bodies=self._bodies(observation, tubes),
+            prices=self._prices,
+            walls=walls - np.concatenate([origin, origin]),
+            wall_distance=max(room, wall_reach(self.cfg), robot.radius + sag),
+            certified=self.horizon.certified,
         )
+
+    def _comfort(self) -> tuple[Array, Array]:
+        """[T] metres beyond the safety gap that the robot would like, and [T] their price."""
+        cfg = self.cfg.qp
+        comfort = cfg.comfort_gap + cfg.comfort_growth * self.horizon.times
+        allowance = np.maximum(comfort - cfg.safety_gap, 1e-3)
+        return allowance, cfg.comfort_weight * allowance**2
+
+    def _bodies(self, observation: BaseObservation, tubes: Tubes) -> Bodies:
+        paths = np.concatenate([tubes.origins[:, None], tubes.means[:, 0]], axis=1)
+        size, touching = 2 * len(tubes.times), self.cfg.robot.radius + observation.person_radius
+        safe = touching + self.cfg.qp.safety_gap + self._base.sag
+        return Bodies(
+            paths=paths - observation.position,
+            response=np.empty((0, size, size)) if tubes.response is None else tubes.response,
+            spread=tubes.covariances[:, 0],
+            safe=np.full((len(paths), len(tubes.times)), safe),
+            allowance=self._allowance,
+            safe_sigmas=0.0,
+            comfort_sigmas=0.0,
+        )
+
+    def _forecast(self, observation: BaseObservation, tracks: Tracks) -> Tubes:
+        forecaster, intent = self.forecaster, {}
+        if getattr(forecaster, "responds", False):
+            path = trace(self._base.at(self.drive.motion(observation)), self._previous)
+            intent["plan"] = interpolate(_RESPONSE_TIMES, self.horizon.knots, path)
+        tubes = forecaster(tracks, observation.position, observation.walls, **intent)
+        return self.horizon.resampled(tubes)
 
     def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:
-        problem, steps = self.problem(observation, route, tubes), len(tubes.times)
-        previous = problem.wanted if self._previous is None else self._previous
-        qp = build_qp(problem, best_manoeuvre(problem, previous))
-        solution = solve_qp(qp)
-        certificate, note = certify(qp, solution), ""
-        if not certificate.feasible:
-            relaxed, note = relax(qp, problem), "no safe plan: least dangerous motion"
-            solution = solve_qp(relaxed)
-            if not certify(relaxed, solution).feasible:
-                solution, note = Solution(*map(np.zeros_like, solution)), "solver failed: braking"
-            certificate = certify(qp, solution)
+        origin, horizon = observation.position, self.horizon
+        problem = self.problem(observation, route, tubes)
+        people = problem.bodies.given(trace(problem.base, self._previous))
+        route = self._round_standing(observation, route, people[: len(tubes.origins)]) - origin
+        ways = find_ways(problem, route, self._previous, people, self._swerves, self._ways)
+        solved = [solve_way(problem, way) for way in ways]
+        costs = [each.terms.sum() - way.bonus for each, way in zip(solved, ways, strict=True)]
+        plan, path, terms, certificate = solved[costs.index(min(costs))]
 
-        velocities, slacks = solution.x[: 2 * steps].reshape(steps, 2), solution.x[2 * steps : -1]
-        knots = np.vstack([observation.velocity, velocities])
-        times, tick = np.concatenate([[0], tubes.times]), self.drive.tick
-        upcoming = interpolate(times + tick, times, knots)
-        self._previous, path = upcoming[1:], problem.displacements(velocities)[1:]
-        cfg = self.cfg.qp
-        velocity = upcoming[0]
-        if tick > problem.dt / 2:
-            # Held this long, the plan's final velocity would carry the robot off the plan.
-            velocity = interpolate(np.linspace(0, tick, 17)[1::2], times, knots).mean(0)
+        rates, tick = np.concatenate([problem.base.rates[None], plan]), self.drive.tick
+        self._previous = interpolate(horizon.times + tick, horizon.knots, rates)
+        control = rates[0] + (rates[1] - rates[0]) * min(tick / problem.base.ramps[0], 1)
         return Command(
-            velocity=self.drive.limit(observation.position, velocity),
+            **self.drive.commanded(
+                self.drive.motion(observation), self.drive.limit(origin, control)
+            ),
             feasible=certificate.feasible,
-            plan=observation.position + path,
-            tubes=replace(tubes, means=tubes.means_given(path), response=None),
-            costs={
-                "progress": np.square(velocities - problem.wanted).sum() / 2,
-                "smoothness": cfg.smoothness_weight * np.square(knots[1:] - knots[:-1]).sum() / 2,
-                "comfort": cfg.comfort_weight * np.square(slacks).sum() / 2,
-            },
+            plan=origin + path[1:],
+            tubes=replace(tubes, means=tubes.means_given(path[1:]), response=None),
+            costs=dict(zip(TERMS, terms.tolist(), strict=True)),
             certificate=certificate,
-            note=note,
+            note="" if certificate.feasible else "not certified: least dangerous motion",
         )
+
+    def _round_standing(self, observation: BaseObservation, route: Array, people: Array) -> Array:
+        last = self.horizon.certified
+        moved = lengths(people[:, last] - people[:, 0])
+        standing = people[moved < _STANDING_SPEED * self.horizon.knots[last], 0]
+        if not len(standing):
+            return route
+        berth = self.cfg.robot.radius + observation.person_radius + self.cfg.qp.safety_gap + 0.1
+        map_ = self._roadmap, self._costs
+        return self._detours.route(observation.time, route, standing + route[0], berth, *map_)
+
+
+_RESPONSE_TIMES = 0.25 * np.arange(1, 9)
+
+
+def solve_way(problem: CrowdProblem, way: Way) -> Solved:
+    """The QP's plan, certified on the motion that it really makes. If it fails, the way's own."""
+    qp = build_qp(problem, way)
+    solution = solve_qp(qp)
+    conditions = certify(qp, solution)
+    if not conditions.feasible:
+        solution = Solution(*map(np.zeros_like, solution))
+        conditions = replace(certify(qp, solution), violation=0.0)
+    plan = way.plan + solution.x[: way.plan.size].reshape(-1, 2)
+    path = trace(problem.base, plan)
+    people = problem.bodies.given(path)
+    terms, shortfall = evaluate(problem, people, plan[None], path[None], way.wanted[None])
+    violation = max(conditions.violation, float(shortfall[0]))
+    return Solved(plan, path, terms[0], replace(conditions, violation=violation))
+
+
+def _prices(cfg: BaseControlCfg, horizon: Horizon, comfort: Array) -> Prices:
+    """Per second, so that the steps' lengths do not matter, and by share of the top speed."""
+    share, pace = horizon.steps / STEP_S, (BaseCfg().max_speed / cfg.robot.max_speed) ** 2
+    levers = np.array([1, _TURN_LEVER_M if cfg.robot.drive == "differential" else 1])
+    return Prices(
+        progress=pace * share,
+        smoothness=pace * cfg.qp.smoothness_weight * np.outer(1 / share, levers**2),
+        comfort=comfort * share,
+        danger=_DANGER_WEIGHT * np.exp(-horizon.times / _DANGER_FADES_S) * share,
+    )
 
 
 def qp_planner(name: str, cfg: BaseControlCfg) -> QpPlanner:
     """The QP planner of that name."""
-    if name == "cv":
-        return QpPlanner(cfg, ConstantVelocity())
-    from foresight_isaac.forecast.linres import LinRes
+    from foresight_isaac.control.base import qp_family
 
-    return QpPlanner(cfg, LinRes(cfg.weights.linres))
+    return qp_family.qp_planner(name, cfg)
