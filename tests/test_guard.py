@@ -10,7 +10,7 @@ from foresight_isaac.api import (
 )
 from foresight_isaac.control.arm.cell import Cell
 from foresight_isaac.control.base.planner import WallLimits
-from foresight_isaac.control.drives import ArmDrive, BaseDrive
+from foresight_isaac.control.drives import ArmDrive, base_drive
 from foresight_isaac.control.guard import Guarded
 from foresight_isaac.geometry import panda
 
@@ -36,7 +36,7 @@ def base_run(seed, guard=True, **robot):
     keys = {"walls": ROOM, "crowd.flows": [], "timeout_s": 20}
     scenario = load_scenario("corridor", keys | {f"robot.{k}": v for k, v in robot.items()})
     cfg = scenario.settings
-    controller = Guarded(Reckless(0.08), BaseDrive(cfg.robot), WallLimits(cfg) if guard else None)
+    controller = Guarded(Reckless(0.08), base_drive(cfg.robot), WallLimits(cfg) if guard else None)
     return run_episode(scenario, controller, seed)
 
 
@@ -48,6 +48,8 @@ def base_run(seed, guard=True, **robot):
         {"max_accel": 0.5},
         {"rate_hz": 2.5, "max_accel": 10},
         {"rate_hz": 30, "delay_s": 0.01, "max_speed": 3},
+        {"drive": "differential"},
+        {"drive": "differential", "delay_s": 0.25, "rate_hz": 5, "max_turn_accel": 1},
     ],
 )
 def test_no_command_drives_the_base_into_a_wall(robot):
@@ -68,7 +70,7 @@ def test_without_the_guard_walls_stop_the_base_and_the_judge_sees_it():
 
 @pytest.mark.parametrize("delay", [0, 0.04])
 def test_no_command_drives_the_arm_into_the_shelf_itself_or_a_limit(delay):
-    keys = {"timeout_s": 10, "robot.max_link_speed": 1.0, "robot.delay_s": delay}
+    keys = {"timeout_s": 10, "robot.max_link_speed": 1.0, "robot.delay_s": delay, "errors": {}}
     scenario, closest = load_scenario("shelf", keys), np.inf
     cfg = scenario.settings
     for seed in range(4):
@@ -105,6 +107,6 @@ def test_a_planner_cannot_blind_the_guard_by_editing_its_observation():
     scenario = load_scenario("corridor", {"walls": ROOM, "crowd.flows": [], "timeout_s": 10})
     cfg = scenario.settings
     result = run_episode(
-        scenario, Guarded(Vandal(0.02), BaseDrive(cfg.robot), WallLimits(cfg))
+        scenario, Guarded(Vandal(0.02), base_drive(cfg.robot), WallLimits(cfg))
     ).result
     assert (result.contacts, result.guard_interventions > 0) == (0, True)
