@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -86,7 +87,7 @@ def _conventional_order(sheet: Sheet) -> list[str]:
     """ETH/UCY, PeTrack or obsmat, as long as the numbers bear it out."""
     width = len(sheet.filled)
     if width in (4, 5, 8):
-        parsers = [_Ids(), _Ids(), *[number] * (width - 2)]
+        parsers: list[Callable[[str], float]] = [_Ids(), _Ids(), *[number] * (width - 2)]
         values = sheet.read(list(zip(sheet.filled, parsers, strict=True)))[0]
         positions = ["x", "-", "y"] if width == 8 else ["x", "y"]
         points = values[:, [2, 1 + len(positions)]]
@@ -140,10 +141,10 @@ def _samples(sheet: Sheet, columns: Columns) -> tuple[Array, Array]:
     ids = values[:, -1:] if person else np.broadcast_to(np.arange(count), points.shape[:2])
     missed = np.isnan(points).all(-1)
     people = np.dstack([ids, np.broadcast_to(times[:, None], ids.shape), points])
-    sound = np.isfinite(people[..., :2]).all(-1) & (missed | (np.abs(points) < 1e12).all(-1))
+    sound: Array = np.isfinite(people[..., :2]).all(-1) & (missed | (np.abs(points) < 1e12).all(-1))
     if not sound.all():
         raise sheet.refusal(
-            lines[sound.all(1).argmin()], "time, id, x and y must be finite numbers"
+            lines[np.nonzero(~sound)[0][0]], "time, id, x and y must be finite numbers"
         )
     people = people[~missed]
     robot = people[people[:, 0] == _ROBOT]

@@ -65,17 +65,25 @@ def read_recording(
         pieces = np.split(np.column_stack([times, samples[:, 2:] * METRES_PER_UNIT[unit]]), ends)
         return [piece for piece in pieces if len(piece) > 1]
 
-    scene = re.search(r"scene[-_ ]?0*(\d+)", path.stem, re.IGNORECASE)
     recording = Recording(
         tracks(people),
         fps,
         unit,
         robot=tracks(_robot_samples(rows)),
-        scene=f"scene{scene[1]}" if scene else f"{path.absolute().parent.name}/{path.stem}",
+        scene=_scene(path),
     )
     # A file that states its rate, and whose unit cannot be larger, may show people standing.
     _check_speeds(path, recording, stride, may_stand=fps == stated and unit == (rows.unit or "m"))
     return recording
+
+
+def _scene(path: Path) -> str:
+    """NavWareSet numbers its scenes, and ETH/UCY's two students files count as one."""
+    if numbered := re.search(r"scene[-_ ]?0*(\d+)", path.stem, re.IGNORECASE):
+        return f"scene{numbered[1]}"
+    if re.fullmatch(r"students00[13]", path.stem):
+        return "univ"
+    return f"{path.absolute().parent.name}/{path.stem}"
 
 
 def _in_order(path: Path, rows: Array) -> Array:
