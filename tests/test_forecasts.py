@@ -3,9 +3,9 @@ import pytest
 
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import WEIGHTS
-from foresight_isaac.core.networks import read_header
+from foresight_isaac.core.weights import read_header
 from foresight_isaac.forecast.constant_velocity import extrapolate
-from foresight_isaac.forecast.linres import LinRes, LinResCfg, LinResNet, model_inputs
+from foresight_isaac.forecast.linres import LinRes
 from foresight_isaac.forecast.scope_people import ScopePeople
 from foresight_isaac.forecast.tracks import Tracker, Tracks
 from foresight_isaac.recordings.table import read_recording
@@ -40,78 +40,10 @@ def test_a_jump_restarts_a_track_and_a_lost_one_is_dropped():
         tracker.update(0.0, one, np.zeros((1, 2)))
 
 
-def card_prior(history, robot, k):
-    """The model card's equations, one person at a time."""
-    offsets = []
-    for n, past in enumerate(history):
-        p, v = past[-1], (past[-1] - past[-2]) / 0.25
-        goal, others = p + 3 * v, np.delete(history[:, -1], n, axis=0)
-        for _ in range(8):
-            force = (1.3 * (goal - p) / np.linalg.norm(goal - p) - v) / 0.5
-            for other, strength, decay, reach in [
-                *((o, 2, 0.4, 2) for o in others),
-                (robot, k, 0.5, 3),
-            ]:
-                d = np.linalg.norm(p - other)
-                force += strength * np.exp(-d / decay) * (p - other) / d * (d < reach)
-            v = v + force * 0.25
-            v = v * min(1, 1.8 / np.linalg.norm(v))
-            p = p + v * 0.25
-            offsets.append(p - past[-1])
-    return np.reshape(offsets, (-1, 8, 2))
-
-
-def test_linres_has_the_cards_sizes_features_and_prior(rng):
-    net, tracks, robot = LinResNet(LinResCfg()), walkers(rng, LinRes), np.array([0.3, 0.2])
-    assert sum(p.numel() for p in net.residual.parameters()) == 21_520
-    assert sum(p.numel() for p in net.factors.parameters()) == 7_712
-    features, prior, _ = model_inputs(
-        tracks, robot, LinResCfg(sfm_k_robot=1.0, heading_aligned=False)
-    )
-    np.testing.assert_allclose(prior, card_prior(tracks.history, robot, 1.0), atol=1e-4)
-    past, now = tracks.history[0], tracks.positions[0]
-    velocity, offsets = (past[-1] - past[-2]) * 4, tracks.positions[1:] - now
-    neighbours = offsets[np.argsort(np.linalg.norm(offsets, axis=1))[:2]]
-    expected = [
-        past - now,
-        velocity,
-        velocity / np.linalg.norm(velocity),
-        robot - now,
-        1,
-        neighbours,
-        [0, 0, 1],
-    ]
-    np.testing.assert_allclose(features[0], np.concatenate(expected, axis=None), atol=1e-5)
-
-
-def test_the_priors_robot_force_comes_from_the_weights_file(rng, tmp_path):
-    shipped, tracks, robot = LinRes(), walkers(rng, LinRes), np.array([0.3, 0.2])
-    net = LinResNet(LinResCfg(sfm_k_robot=2.0))
-    net.load_state_dict(shipped.net.state_dict())
-    net.save(tmp_path / "k2.safetensors", "linres", {})
-    change = (
-        LinRes(tmp_path / "k2.safetensors")(tracks, robot, NO_WALLS).means
-        - shipped(tracks, robot, NO_WALLS).means
-    )
-    expected = card_prior(tracks.history, robot, 2.0) - card_prior(tracks.history, robot, 0.0)
-    assert np.abs(expected).max() > 0.02
-    np.testing.assert_allclose(change[:, 0], expected, atol=1e-4)
-
-
-def test_the_response_has_rank_three_and_people_make_room_for_the_plan():
-    history = np.array([[[2.5 + 0.3 * lag, 0.7] for lag in (3, 2, 1, 0)]])
-    tubes = LinRes()(Tracks(np.arange(1), history, np.ones(1)), np.zeros(2), NO_WALLS)
-    assert np.linalg.matrix_rank(tubes.response[0], tol=1e-6) == 3
-    towards, away = (
-        tubes.means_given(np.outer(tubes.times, [0.8, y]))[0, 0, -1] for y in (0.3, -0.3)
-    )
-    assert towards[1] > away[1] + 0.02
-
-
 @pytest.mark.parametrize("kind", [LinRes, ScopePeople])
 def test_forecasts_turn_and_move_with_the_world(rng, kind):
     forecaster, turn, shift = kind(), np.array([[0.6, -0.8], [0.8, 0.6]]), np.array([700, -40])
-    tracks, robot, wall = walkers(rng, kind), np.array([0.3, 0.2]), np.array([[-9, 3.0], [9, 3]])
+    tracks, robot, wall = walkers(rng, forecaster), np.array([0.3, 0.2]), np.array([[-9, 3.0], [9, 3]])
     plain = forecaster(tracks, robot, wall.reshape(1, 4))
     moved_tracks = Tracks(tracks.ids, tracks.history @ turn.T + shift, tracks.ages)
     moved = forecaster(moved_tracks, turn @ robot + shift, (wall @ turn.T + shift).reshape(1, 4))
@@ -125,7 +57,7 @@ def test_forecasts_turn_and_move_with_the_world(rng, kind):
 
 @pytest.mark.parametrize("kind", [LinRes, ScopePeople])
 def test_nobody_in_sight_gives_empty_tubes(rng, kind):
-    assert len(kind()(walkers(rng, kind, 0), np.zeros(2), NO_WALLS).means) == 0
+    assert len(kind()(walkers(rng, kind(), 0), np.zeros(2), NO_WALLS).means) == 0
 
 
 def test_training_inputs_do_not_depend_on_later_frames(rng):

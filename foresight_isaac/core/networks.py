@@ -14,10 +14,9 @@ from torch import nn
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.files import WEIGHTS, atomic
+from foresight_isaac.core.files import atomic
 from foresight_isaac.core.settings import Settings
-
-FORMAT_VERSION = 2
+from foresight_isaac.core.weights import FORMAT_VERSION, read_weights
 
 
 class Network(nn.Module):
@@ -37,14 +36,9 @@ class Network(nn.Module):
     @classmethod
     def load(cls, model: str, path: Path | str | None = None) -> Self:
         """Read the weights of `model` from `path`, or the shipped ones."""
-        path = Path(path or WEIGHTS / f"{model}.safetensors")
-        header = read_header(path)
-        if header["model"] != model:
-            raise InputError(f"{path}: holds {header['model']} weights, but {model} is needed")
+        header, arrays = read_weights(model, path)
         network = cls(cls.config_type.from_table(header["config"]))
-        tensors = safetensors.torch.load_file(path)
-        if not all(value.isfinite().all() for value in tensors.values()):
-            raise InputError(f"{path}: the weights hold NaN or infinity")
+        tensors = {name: torch.from_numpy(value) for name, value in arrays.items()}
         if header["format_version"] == 1:  # Layers have been added since. At zero they do nothing.
             tensors = {k: torch.zeros_like(v) for k, v in network.state_dict().items()} | tensors
         try:
@@ -54,18 +48,6 @@ class Network(nn.Module):
                 f"{path}: the tensors do not fit the config stored with them"
             ) from None
         return network.eval().requires_grad_(False)
-
-
-def read_header(path: Path) -> dict[str, Any]:
-    """The model name, config, training command and scores in a weights file."""
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["foresight"])
-    except (OSError, KeyError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path}: not a weights file from `foresight train` ({error})") from None
-    if header["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path}: written by a newer Foresight; upgrade to read it")
-    return header
 
 
 def mlp(*widths: int, activation: type[nn.Module] = nn.SiLU) -> nn.Sequential:
