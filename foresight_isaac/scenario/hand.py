@@ -46,10 +46,10 @@ class HandCfg(Settings):
     """The forearm points away from here."""
     via: Vector3 | None = None
     """Reaches curve through here."""
-    first_s: tuple[_Seconds, _Seconds] = (0.0, 5.0)
+    first_s: tuple[_Seconds, _Seconds] = (0.0, 2.5)
     pause_s: tuple[_Seconds, _Seconds] = (6.0, 10.0)
     """Time at `rest`: before the first reach, and between the others."""
-    dwell_s: tuple[_Seconds, _Seconds] = (0.4, 1.5)
+    dwell_s: tuple[_Seconds, _Seconds] = (0.8, 2.0)
     """Time at a box."""
     speed: tuple[_Speed, _Speed] = (0.7, 1.5)
     """The peak of a long stroke. No motion is faster than the second."""

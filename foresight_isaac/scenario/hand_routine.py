@@ -20,6 +20,7 @@ _RATE_HZ = 100
 _PEAK_TO_MEAN = 1.875
 _LONG_STROKE_M = 0.9
 """Shorter strokes are slower, by the square root of their length."""
+_LETTING_GO_S = 0.3
 _UP = np.array([0.0, 0.0, 1.0])
 _FIDGET_M, _AIM_M, _SWERVE_M = np.array([0.05, 0.05, 0.015]), 0.008, 0.02
 
@@ -59,7 +60,7 @@ class _Script:
     def move(self, end: Array, bow: Array, peak: float, start: float | None = None) -> _Stroke:
         """A stroke that starts before the last has ended bends it."""
         shift = end - self.palm
-        length = max(float(np.hypot(lengths(shift), 2.3 * lengths(bow))), 0.01)
+        length = max(float(lengths(shift)), 3 * float(lengths(bow)), 0.01)
         duration = _PEAK_TO_MEAN * max(length, (length * _LONG_STROKE_M) ** 0.5) / peak
         stroke = _Stroke(self.time if start is None else start, duration, shift, bow)
         self.strokes.append(stroke)
@@ -122,7 +123,7 @@ class HandRoutine:
             moved = self._relocate(boxes, wanted)
             end = script.palm + np.subtract(moved.position, boxes[wanted].position)
             carry = wanted, moved, script.move(end, 0.03 * _UP, 0.5 * self._peak())
-            script.time += cfg.dwell_s[0]
+            script.time += _LETTING_GO_S
         script.move(self._rest, self._bow(script.palm, self._rest), self._peak())
         self._append(script, carry)
 
@@ -140,10 +141,10 @@ class HandRoutine:
         return self._rng.uniform(*self._cfg.speed)
 
     def _grip(self, box: Solid) -> Array:
-        """Where the palm is when the fingers lie on top of the box."""
-        top = box.position + (np.abs(box.rotation[2]) @ box.size / 2 + 0.025) * _UP
+        """Where the palm is as the fingers close over the top of the box."""
+        top = box.position + (np.abs(box.rotation[2]) @ box.size / 2 + 0.04) * _UP
         back = (self._shoulder - top) * [1, 1, 0]
-        return top + 0.05 * back / max(float(lengths(back)), 1e-9) + self._rng.normal(0, _AIM_M, 3)
+        return top + 0.03 * back / max(float(lengths(back)), 1e-9) + self._rng.normal(0, _AIM_M, 3)
 
     def _bow(self, start: Array, end: Array) -> Array:
         swerve, shift = self._rng.normal(0, _SWERVE_M, 3), end - start
