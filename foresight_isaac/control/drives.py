@@ -52,11 +52,7 @@ class Drive(ABC):
 
     def travel(self, velocity: Array, command: Array, times: Array) -> Array:
         """Displacements [M, d] after following `command` for `times` [M] seconds."""
-        change = command - velocity
-        ramp = max(self.ramp_time(change), 1e-12)
-        ramping = np.minimum(times, ramp)
-        lost = ramping - ramping * ramping / (2 * ramp)
-        return times[:, None] * command - lost[:, None] * change
+        return _travel(velocity, command, self.ramp_time(command - velocity), times)
 
     def poses(self, motion: Motion, control: Array, times: Array) -> Array:
         """Poses [M, p] after following `control` for rising `times` [M]."""
@@ -96,11 +92,11 @@ class BaseDrive(Drive):
         self.robot = robot
 
     def limit(self, position: Array, velocity: Array) -> Array:
-        speed = np.abs(velocity).max() if self.robot.per_axis_speed else math.hypot(*velocity)
+        speed = np.abs(velocity).max() if self.robot.per_axis_speed else math.hypot(*velocity.tolist())
         return velocity / max(speed / self.robot.max_speed, 1.0)
 
     def ramp_time(self, change: Array) -> float:
-        return math.hypot(*change) / self.robot.max_accel
+        return math.hypot(*change.tolist()) / self.robot.max_accel
 
 
 class DifferentialDrive(Drive):
@@ -125,7 +121,7 @@ class DifferentialDrive(Drive):
         return max(abs(speed) / self.robot.max_accel, abs(turn) / self.robot.max_turn_accel)
 
     def poses(self, motion: Motion, control: Array, times: Array) -> Array:
-        return _roll(*motion, control, max(self.ramp_time(control - motion.rates), 1e-12), times)
+        return _roll(*motion, control, self.ramp_time(control - motion.rates), times)
 
     def motion(self, observation: Any) -> Motion:
         heading = observation.heading
@@ -173,6 +169,22 @@ def _forward(heading: float) -> Array:
 
 
 @kernel
+def _lag(time: float, ramp: float) -> float:
+    """Seconds' worth of a change of rate that its ramp has cost by `time`."""
+    ramping = min(time, ramp)
+    return ramping - ramping * ramping / max(2 * ramp, 1e-12)
+
+
+@kernel
+def _travel(rates: Array, control: Array, ramp: float, times: Array) -> Array:
+    moved = np.empty((len(times), len(rates)))
+    for row, time in enumerate(times):
+        for axis, rate in enumerate(control):
+            moved[row, axis] = time * rate - _lag(time, ramp) * (rate - rates[axis])
+    return moved
+
+
+@kernel
 def _roll(pose: Array, twist: Array, control: Array, ramp: float, times: Array) -> Array:
     """Distance and heading are exact; position sums short chords."""
     poses, (x, y, heading) = np.empty((len(times), 3)), pose
@@ -180,31 +192,10 @@ def _roll(pose: Array, twist: Array, control: Array, ramp: float, times: Array) 
     for row, time in enumerate(times):
         while now < time:
             now = min(now + _PIECE_S, time)
-            ramping = min(now, ramp)
-            lost = ramping - ramping * ramping / (2 * ramp)
-            distance = now * control[0] - lost * (control[0] - twist[0])
-            turned = pose[2] + now * control[1] - lost * (control[1] - twist[1])
+            distance = now * control[0] - _lag(now, ramp) * (control[0] - twist[0])
+            turned = pose[2] + now * control[1] - _lag(now, ramp) * (control[1] - twist[1])
             x += (distance - rolled) * math.cos((heading + turned) / 2)
             y += (distance - rolled) * math.sin((heading + turned) / 2)
             rolled, heading = distance, turned
         poses[row, 0], poses[row, 1], poses[row, 2] = x, y, heading
     return poses
-
-
-class ArmDrive(Drive):
-    """The Panda. All joints slow by the same factor, so the path keeps its shape."""
-
-    def __init__(self, robot: ArmCfg) -> None:
-        super().__init__(robot)
-        self.robot, self._body = robot, panda_body(robot.mounts)
-
-    def strain(self, joints: Array, velocities: Array) -> Array:
-        """Share [N] of the tighter speed limit that velocities [N, 7] use at joints [N, 7]."""
-        links = top_speeds(joints, velocities, self._body) / self.robot.max_link_speed
-        return np.maximum(links, np.abs(velocities).max(1) / self.robot.max_joint_speed)
-
-    def limit(self, position: Array, velocity: Array) -> Array:
-        return velocity / max(self.strain(position[None], velocity[None])[0], 1.0)
-
-    def ramp_time(self, change: Array) -> float:
-        return float(np.abs(change).max()) / self.robot.max_joint_accel

@@ -1,5 +1,6 @@
 """The last check before a command is sent. It is the same for every planner."""
 
+import copy
 from collections import deque
 from dataclasses import replace
 from typing import Generic, Protocol, TypeVar
@@ -70,7 +71,7 @@ class Guarded(Generic[Observed]):
         if drive.delay:
             motion = self._anticipate(observation.time, motion)
             observation = replace(observation, **drive.observed(motion))
-        command = self.planner.step(replace(observation))  # A copy, which it may edit freely.
+        command = self.planner.step(_copied(observation))
         command = valid_command(command, len(observation.position))
         wanted = control = drive.control(motion, command)
         if self._limits is not None:
@@ -114,6 +115,13 @@ class Guarded(Generic[Observed]):
         rates = drive.accelerate(motion.rates, control, hold)
         braking = drive.poses(Motion(held[-1], rates), 0 * rates, drive.ramp_time(rates) * _SAMPLES)
         return np.concatenate([held, braking])
+
+
+def _copied(observation: Observed) -> Observed:
+    """For a planner to edit freely. `replace` would check every field again."""
+    clone, fields = copy.copy(observation), vars(observation).items()
+    vars(clone).update({key: value.copy() for key, value in fields if type(value) is np.ndarray})
+    return clone
 
 
 def valid_command(command: Command, size: int) -> Command:

@@ -8,6 +8,7 @@ import numpy as np
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import Certificate
+from foresight_isaac.geometry.jit import kernel
 
 UNBOUNDED = 1e30
 
@@ -41,12 +42,37 @@ def solve_qp(qp: Qp) -> Solution:
 
 def certify(qp: Qp, solution: Solution) -> Certificate:
     """The Karush-Kuhn-Tucker residuals, which for a convex QP prove optimality."""
-    x, multipliers = solution
-    values = np.concatenate([x, qp.rows @ x])
-    above, below = qp.upper - values, values - qp.lower
-    pull = multipliers[: len(x)] + multipliers[len(x) :] @ qp.rows
+    residuals = _residuals(qp.hessian, qp.gradient, qp.rows, qp.lower, qp.upper, *solution)
+    violation, stationarity, complementarity = residuals.max(1).tolist()
     return Certificate(
-        violation=abs(float(np.minimum(above, below).min(initial=0.0))),
-        stationarity=float(np.abs(qp.hessian @ x + qp.gradient + pull).max()),
-        complementarity=float(np.abs(multipliers * np.where(multipliers > 0, above, below)).max()),
+        violation=violation, stationarity=stationarity, complementarity=complementarity
     )
+
+
+@kernel
+def _residuals(
+    hessian: Array,
+    gradient: Array,
+    rows: Array,
+    lower: Array,
+    upper: Array,
+    x: Array,
+    multipliers: Array,
+) -> Array:
+    """[3, n + m] the entries that each residual is the largest of."""
+    size, residuals = len(x), np.zeros((3, len(lower)))
+    pull = residuals[1]
+    for bound, multiplier in enumerate(multipliers):
+        value = x[bound] if bound < size else 0.0
+        if bound < size:
+            pull[bound] = gradient[bound] + multiplier
+            for i in range(size):
+                pull[bound] += hessian[bound, i] * x[i]
+        else:
+            for i in range(size):
+                value += rows[bound - size, i] * x[i]
+                pull[i] += multiplier * rows[bound - size, i]
+        above, below = upper[bound] - value, value - lower[bound]
+        residuals[0, bound] = 0.0 if min(above, below) >= 0 else -min(above, below)
+        residuals[2, bound] = multiplier * (above if multiplier > 0 else below)
+    return np.abs(residuals)

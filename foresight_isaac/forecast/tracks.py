@@ -1,7 +1,6 @@
 """Detections at any rate, turned into evenly sampled histories."""
 
 import math
-from collections import deque
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -47,9 +46,9 @@ class Tracks:
     def nearest(self, point: Array, count: int, reach: float) -> "Tracks":
         """Up to `count` people within `reach` metres of `point`, nearest first."""
         distances = lengths(self.history[:, -1] - point)
-        rows = np.argsort(distances, kind="stable")[:count]
+        rows = distances.argsort(kind="stable")[:count]
         rows = rows[distances[rows] <= reach]
-        return Tracks(self.ids[rows], self.history[rows], self.ages[rows], self.time)
+        return Tracks(self.ids[rows], self.history.take(rows, 0), self.ages[rows], self.time)
 
 
 class Forecaster(Protocol):
@@ -75,7 +74,9 @@ class Tracker:
     def __init__(self, steps: int, dt: float, smooth: bool = False) -> None:
         self.noise, self._smooth, self._evidence = 0.0, smooth, 0
         self._lags = np.arange(1 - steps, 1) * dt
-        self._frames: deque[tuple[float, Array, Array]] = deque()
+        # Frame f holds the rows from starts[f] to starts[f + 1], in order of id.
+        self._times: list[float] = []
+        self._starts, self._ids, self._points = [0], np.empty(0, np.int64), np.empty((0, 2))
 
     def update(self, time: float, ids: Array, positions: Array, ahead: float = 0.0) -> Tracks:
         """Add detections [N] and [N, 2], and return the tracks as of `ahead` seconds later."""
@@ -84,23 +85,24 @@ class Tracker:
 
     def add(self, time: float, ids: Array, positions: Array) -> None:
         """Only remember the detections."""
-        frames = self._frames
-        if frames and time < frames[-1][0]:
+        times, starts = self._times, self._starts
+        if times and time < times[-1]:
             raise InputError("time went backwards; call reset() before a new episode")
-        if frames and time == frames[-1][0]:
-            frames.pop()
-        order = np.argsort(ids)
-        frames.append((time, ids[order], positions[order]))
-        while len(frames) > 2 and frames[1][0] < time + self._lags[0] - COAST_S:
-            frames.popleft()
+        if times and time == times[-1]:
+            del times[-1], starts[-1]
+        times.append(time)
+        while len(times) > 2 and times[1] < time + self._lags[0] - COAST_S:
+            del times[0], starts[0]
+        kept, order = slice(starts[0], starts[-1]), ids.argsort()
+        self._ids = np.concatenate([self._ids[kept], ids[order]])
+        self._points = np.concatenate([self._points[kept], positions[order]])
+        self._starts = [start - kept.start for start in starts] + [len(self._ids)]
 
     def _tracks(self, time: float, ahead: float) -> Tracks:
-        stamps, frame_ids, points = zip(*self._frames, strict=True)
-        times = np.array(stamps) - time
-        starts = np.cumsum([0, *map(len, frame_ids)])
-        seen = np.concatenate(frame_ids)
-        present = np.unique(seen[starts[np.searchsorted(times, -COAST_S)] :])
-        detections = times, starts, seen, np.concatenate(points)
+        times, starts = np.array(self._times) - time, np.array(self._starts)
+        recent = self._ids[starts[times.searchsorted(-COAST_S)] :]
+        present = np.array(sorted(set(recent.tolist())), np.int64)
+        detections = times, starts, self._ids, self._points
         if self._smooth:
             self._measure_noise(_wobbles(*detections))
         noise = self.noise if self.noise > _EXACT_M else 0.0

@@ -50,7 +50,7 @@ def find_ways(
     plans, paths, wanted = fan(problem.base, route, problem.walls, keep, previous, swerves)
     costs = evaluate(problem, people, plans, paths, wanted)[0].sum(1)
     costs[0] -= _LOYALTY
-    order = np.argsort(costs, kind="stable")
+    order = costs.argsort()
     order = order[costs[order] <= _WORTH_SOLVING * abs(costs[order[0]])]
     chosen = _distinct(order, paths, people, problem.bodies.safe, count).tolist()
     return [Way(plans[row], wanted[row], _LOYALTY * (row == 0)) for row in chosen]

@@ -82,10 +82,10 @@ class CrowdPlanner(ABC):
         return targets
 
     def _route(self, seen: BaseObservation) -> Array | None:
-        remapped = not np.array_equal(seen.walls, self._roadmap.walls)
+        remapped = seen.walls.tobytes() != self._roadmap.walls.tobytes()
         if remapped:
             self._roadmap = Roadmap(seen.walls, wall_reach(self.cfg) + ROUTE_GAP)
-        if remapped or not np.array_equal(seen.goal, self._goal):
+        if remapped or seen.goal.tobytes() != self._goal.tobytes():
             self._goal, self._costs = seen.goal, self._roadmap.costs_to(seen.goal)
         return self._roadmap.route(seen.position, seen.goal, self._costs)
 
