@@ -1,6 +1,7 @@
 """`foresight train`."""
 
 import argparse
+import hashlib
 import importlib
 import shlex
 import time
@@ -8,41 +9,82 @@ from pathlib import Path
 
 import torch
 
-from foresight_isaac.cli.output import report
+from foresight_isaac import __version__
+from foresight_isaac.cli.output import note, report, working
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import claim
-from foresight_isaac.recordings.table import read_recording
-from foresight_isaac.training.job import TRAINERS, Job
+from foresight_isaac.recordings.table import read_recordings
+from foresight_isaac.scenario.loading import parse_overrides
+from foresight_isaac.training.checkpoints import resumable
+from foresight_isaac.training.job import Job
+
+_SCOPES = ("scope-people", "scope-maze", "scope-arm", "scope-hand")
+_TAKEN_BY = {
+    "data": ("linres", "residual", "scope-people", "scope-hand"),
+    "only_data": ("scope-people",),
+    "set": _SCOPES,
+    "backbone": _SCOPES,
+}
 
 
 def main(args: argparse.Namespace) -> int:
     """Train one model and store it with its scores and the command that made it."""
     claim(args.out, replace=args.force)
-    if args.data and args.model != "scope-people":
-        raise InputError(f"--data: only scope-people learns from recordings, not {args.model}")
-    if args.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device: PyTorch finds no CUDA device; valid choices here: cpu")
-    recordings = [read_recording(path, args.fps, args.unit) for path in args.data]
-    job = Job(seed=args.seed, scale=args.scale, device=args.device, recordings=recordings)
+    job, command, began = _job(args), _command(args), time.perf_counter()
+    unfinished = args.out.with_name(f"{args.out.name}.unfinished")
+    if unfinished.exists():
+        note(f"Resuming from {unfinished}.")
+    trainer = importlib.import_module(f"foresight_isaac.training.{args.model.replace('-', '_')}")
     torch.manual_seed(job.seed)
-    began = time.perf_counter()
-    network, scores = importlib.import_module(TRAINERS[args.model]).train(job)
+    with working(), resumable(unfinished, f"{__version__} {command} {_digest(job)}"):
+        network, scores = trainer.train(job)
+        provenance = {"command": command, "threads": torch.get_num_threads(), "held_out": scores}
+        network.save(args.out, args.model, provenance)
     minutes = round((time.perf_counter() - began) / 60, 1)
-    provenance = {
-        "command": _command(args),
-        "threads": torch.get_num_threads(),
-        "held_out": scores,
-    }
-    network.save(args.out, args.model, provenance)
     report({"weights": str(args.out), "minutes": minutes} | provenance, as_json=args.json)
     return 0
 
 
+def _job(args: argparse.Namespace) -> Job:
+    for option, models in _TAKEN_BY.items():
+        if getattr(args, option) and args.model not in models:
+            flag = option.replace("_", "-")
+            raise InputError(f"--{flag}: is for {', '.join(models)}, not {args.model}")
+    if args.only_data and not args.data:
+        raise InputError("--only-data: needs --data")
+    if args.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device: PyTorch finds no CUDA device; valid choices here: cpu")
+    recordings = [
+        recording
+        for path in (args.data if args.model != "scope-hand" else ())
+        for recording in read_recordings(path, args.fps, args.unit, args.columns)
+    ]
+    return Job(
+        seed=args.seed,
+        scale=args.scale,
+        device=args.device,
+        paths=args.data,
+        recordings=recordings,
+        simulated=not args.only_data,
+        settings=parse_overrides(args.set),
+        backbone=args.backbone,
+    )
+
+
 def _command(args: argparse.Namespace) -> str:
     """The command line, with file names in place of the user's paths."""
-    words = ["foresight", "train", args.model]
-    options = [("data", Path(path).name) for path in args.data]
-    options += [(name, getattr(args, name)) for name in ("fps", "unit", "seed", "scale", "device")]
-    for name, value in [*options, ("out", args.out.name)]:
-        words += [] if value is None else [f"--{name}", str(value)]
+    words = ["foresight", "train", args.model, *["--only-data"] * args.only_data]
+    options = [("data", path) for path in args.data] + [("set", text) for text in args.set]
+    names = "fps", "unit", "columns", "seed", "scale", "device", "backbone", "out"
+    for name, value in [*options, *((name, getattr(args, name)) for name in names)]:
+        shown = value.name if isinstance(value, Path) else str(value)
+        words += [] if value is None else [f"--{name}", shown]
     return shlex.join(words)
+
+
+def _digest(job: Job) -> str:
+    digest = hashlib.sha256()
+    for recording in job.recordings:
+        for track in recording.tracks:
+            digest.update(track.tobytes())
+    return digest.hexdigest()

@@ -12,6 +12,7 @@ PLANNERS = {
         "tube-mppi": "MPPI under a chance constraint on SCOPE's tubes",
         "linres": "Convex QP over how people respond to the plan",
         "cv": "Baseline: the QP with constant-velocity forecasts",
+        "orca": "Baseline: reciprocal velocity obstacles along the route",
         "mppi": "Baseline: MPPI that takes people to stand still",
         "blind": "Drives straight at the goal, unguarded",
     },

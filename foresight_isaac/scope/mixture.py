@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from foresight_isaac.scope.regions import density_levels
+
 
 class Mixture(NamedTuple):
     """K modes for each of B trajectories, in float64.
@@ -58,19 +60,11 @@ class Mixture(NamedTuple):
         optimiser.step(objective)
         return log_scales.detach()
 
-    def coverage(self, truth: Tensor, level: float = 0.9, draws: int = 200) -> Tensor:
+    def coverage(self, truth: Tensor, level: float = 0.9) -> Tensor:
         """Whether each true step [B, T] lies in the mixture's highest-density region."""
-        generator = torch.Generator().manual_seed(0)
-        roots = torch.linalg.cholesky(self.marginals())
-        modes = torch.multinomial(self.weights, draws, replacement=True, generator=generator)
-        rows = torch.arange(len(modes))[:, None]
-        noise = torch.randn(*modes.shape, *truth.shape[1:], 1, generator=generator).double()
-        samples = self.means[rows, modes] + (roots[rows, modes] @ noise)[..., 0]
-        points = torch.cat([truth[:, None].double(), samples], 1).permute(0, 2, 3, 1)
-        residuals = points[:, None] - self.means[..., None]
-        per_mode = _log_normal(residuals, roots) + self.weights.log()[..., None, None]
-        density = per_mode.logsumexp(1)
-        return (density[..., 1:] > density[..., :1]).double().mean(-1) < level
+        parts = self.weights, self.means, self.marginals(), truth.double()
+        levels = density_levels(*(part.cpu().numpy() for part in parts))
+        return torch.from_numpy(levels < level - 1e-9)
 
     def _nll(self, truth: Tensor, root: Tensor, log_scales: Tensor) -> Tensor:
         residuals = (truth[:, None] - self.means) * (-log_scales / 2).exp()[:, None]

@@ -1,16 +1,18 @@
 """Fitting SCOPE to any trajectories: backbone, then precision head, then calibration."""
 
 import copy
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import asdict
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.errors import InputError, unknown
 from foresight_isaac.core.networks import tensor
-from foresight_isaac.scope.config import Context, ScopeCfg
+from foresight_isaac.core.settings import Positive, Settings, Within
+from foresight_isaac.scope.config import Context, ScopeCfg, Size
 from foresight_isaac.scope.latent import mode_usage
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.model import Scope
@@ -21,9 +23,13 @@ from foresight_isaac.scope.precision import (
     likelihood_loss,
 )
 from foresight_isaac.training.fitting import minimise
+from foresight_isaac.training.job import Job
 from foresight_isaac.training.scope_backbone import Explainer, fit_backbone, fit_whitening
 
 _HEAD_ROWS = 100_000
+_HEAD_SETTINGS = ("kept_modes", "bandwidth", "rank", "guidance")
+Steps = Annotated[int, Within(1, 1e8)]
+Share = Annotated[float, Within(0, 1)]
 
 
 class Examples(NamedTuple):
@@ -51,8 +57,7 @@ class Examples(NamedTuple):
         return Context(features, items), trajectories
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(Settings):
     """How to train.
 
     Attributes:
@@ -63,15 +68,37 @@ class Recipe:
         objective: Of the head. `likelihood` is the paper's direct-NLL baseline.
     """
 
-    backbone_steps: int
-    head_steps: int
-    levels: tuple[float, ...]
-    batch: int = 256
-    head_batch: int = 128
-    resolution: float = 0.005
-    context_dropout: float = 0.0
-    trace_floor: float = 0.0
+    backbone_steps: Steps
+    head_steps: Steps
+    levels: Annotated[tuple[Positive, ...], Within(1, 10)]
+    batch: Size = 256
+    head_batch: Size = 128
+    resolution: Positive = 0.005
+    context_dropout: Share = 0.0
+    trace_floor: Share = 0.0
     objective: Literal["curvature", "likelihood"] = "curvature"
+
+
+def fit_job(
+    job: Job, name: str, cfg: ScopeCfg, training: Examples, calibration: Examples, recipe: Recipe
+) -> tuple[Scope, float]:
+    """`fit_scope` for the model of that name, with the job's device, settings and backbone."""
+    stored = Scope.load(name, job.backbone) if job.backbone else None
+    if stored and (stored.cfg.features, stored.cfg.size) != (cfg.features, cfg.size):
+        raise InputError(f"{job.backbone}: is of an earlier release; train without --backbone")
+    sizes, steps = asdict(stored.cfg if stored else cfg), asdict(recipe)
+    free = (
+        _HEAD_SETTINGS if stored else (*_HEAD_SETTINGS, "modes", "width", "depth", "encoder_depth")
+    )
+    for key, value in job.settings.items():
+        if key not in free and key not in steps:
+            raise InputError(f"--set: {unknown('key', key, [*free, *steps])}")
+        (sizes if key in free else steps)[key] = value
+    cfg, recipe = ScopeCfg.from_table(sizes), Recipe.from_table(steps)
+    if stored is None:
+        return fit_scope(cfg, training, calibration, recipe, job.device)
+    stored.cfg = cfg
+    return fit_tubes(stored.to(job.device), training, calibration, recipe)
 
 
 def fit_scope(

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from foresight_isaac.control.base.orca_config import OrcaCfg
 from foresight_isaac.control.base.qp_config import QpCfg
 from foresight_isaac.control.config import GuardCfg, Rollouts, Steps, WeightsCfg
 from foresight_isaac.core.robots import BaseCfg
@@ -42,5 +43,6 @@ class BaseControlCfg(Settings):
     forecast: ForecastCfg = ForecastCfg()
     qp: QpCfg = QpCfg()
     mppi: BaseMppiCfg = BaseMppiCfg()
+    orca: OrcaCfg = OrcaCfg()
     guard: GuardCfg = GuardCfg()
     weights: WeightsCfg = WeightsCfg()

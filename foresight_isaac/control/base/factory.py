@@ -6,6 +6,7 @@ import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.mppi_planner import mppi_planner
+from foresight_isaac.control.base.orca_planner import OrcaPlanner
 from foresight_isaac.control.base.planner import Blind, WallLimits
 from foresight_isaac.control.base.qp_planner import qp_planner
 from foresight_isaac.control.drives import base_drive
@@ -36,4 +37,6 @@ def _planner(name: str, cfg: BaseControlCfg) -> Controller[BaseObservation]:
         return import_plugin(name)(cfg)
     if name == "blind":
         return Blind(cfg)
+    if name == "orca":
+        return OrcaPlanner(cfg)
     return (mppi_planner if name.endswith("mppi") else qp_planner)(name, cfg)
