@@ -13,7 +13,7 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.scenario.loading import load_scenario
 
 if TYPE_CHECKING:
-    from foresight_isaac.sim.headless import run_episode
+    from foresight_isaac.sim.headless import run_episode, run_episodes
 
 __all__ = [
     "ArmControlCfg",
@@ -29,13 +29,14 @@ __all__ = [
     "load_scenario",
     "make_controller",
     "run_episode",
+    "run_episodes",
     "save_run",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name != "run_episode":
+    if name not in ("run_episode", "run_episodes"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from foresight_isaac.sim.headless import run_episode
+    from foresight_isaac.sim import headless
 
-    return run_episode
+    return getattr(headless, name)

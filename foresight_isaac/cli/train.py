@@ -64,6 +64,8 @@ def _job(args: argparse.Namespace) -> Job:
         scale=args.scale,
         device=args.device,
         paths=args.data,
+        fps=args.fps,
+        unit=args.unit,
         recordings=recordings,
         simulated=not args.only_data,
         settings=parse_overrides(args.set),

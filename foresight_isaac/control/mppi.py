@@ -82,15 +82,21 @@ class Update(NamedTuple):
 class Mppi:
     """Weights rollouts by exp(-cost / temperature), and gives unsafe ones no weight (D.7.3).
 
-    Unless `plain`, it also tries a guide and a full stop, draws its noise in mirrored pairs, and
-    takes the best rollout when the average is worse than those that went into it.
+    Unless `plain`, it also tries a guide and, if it `stops`, a full stop. It then draws its noise
+    in mirrored pairs, and takes the best rollout when the average is worse than those behind it.
     """
 
     def __init__(
-        self, sampler: Sampler, rollouts: int, temperature: float, seed: int, plain: bool = False
+        self,
+        sampler: Sampler,
+        rollouts: int,
+        temperature: float,
+        seed: int,
+        plain: bool = False,
+        stops: bool = True,
     ) -> None:
         self._sampler, self.rollouts, self._temperature = sampler, rollouts, temperature
-        self._rng, self._plain = np.random.default_rng(seed), plain
+        self._rng, self._plain, self._stops = np.random.default_rng(seed), plain, stops
 
     def improve(
         self, nominal: Array, roots: Array, cost: RolloutCost, guide: Array | None = None
@@ -137,5 +143,6 @@ class Mppi:
         controls[..., :1] = controls[..., 2 * pairs + 1 :] = centre
         np.add(centre, noise, out=controls[..., 1 : pairs + 1])
         np.subtract(centre, noise, out=controls[..., pairs + 1 : 2 * pairs + 1])
-        controls[..., self.rollouts - 1] = 0
+        if self._stops:
+            controls[..., self.rollouts - 1] = 0
         return controls

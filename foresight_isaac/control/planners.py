@@ -11,6 +11,9 @@ PLANNERS = {
     "crowd": {
         "tube-mppi": "MPPI under a chance constraint on SCOPE's tubes",
         "linres": "Convex QP over how people respond to the plan",
+        "linres-tube": "Convex QPs over how people respond, with calibrated margins",
+        "residual": "The QP with the residual predictor",
+        "sfm": "Baseline: the QP with social-force forecasts",
         "cv": "Baseline: the QP with constant-velocity forecasts",
         "orca": "Baseline: reciprocal velocity obstacles along the route",
         "mppi": "Baseline: MPPI that takes people to stand still",
@@ -22,6 +25,8 @@ PLANNERS = {
     },
 }
 """For each kind of scenario; the first is its default."""
+PLANNERS["reach"] = PLANNERS["shelf"]
+PLANNERS["reach"] = PLANNERS["shelf"]
 
 
 def default_planner(kind: str) -> str:

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.settings import SettingError
 from foresight_isaac.core.rotations import roll_pitch_yaw
+from foresight_isaac.core.settings import SettingError
 from foresight_isaac.geometry import panda
 
 _ARM_JOINTS = panda.JOINTS[:7]

@@ -9,16 +9,19 @@ from typing import Any
 
 from foresight_isaac.core.errors import InputError, unknown
 from foresight_isaac.core.settings import SettingError
-from foresight_isaac.scenario.catalogue import locate, read_table
+from foresight_isaac.scenario.catalogue import file_entries, locate, read_table
 from foresight_isaac.scenario.crowd import CrowdScenario
 from foresight_isaac.scenario.crowd_layout import CrowdLayout, draw_crowd_layout
+from foresight_isaac.scenario.reach import ReachLayout, ReachScenario, draw_reach_layout
 from foresight_isaac.scenario.shelf import ShelfScenario
 from foresight_isaac.scenario.shelf_layout import ShelfLayout, draw_shelf_layout
 
-Layout = CrowdLayout | ShelfLayout
-_KINDS: dict[str, type[CrowdScenario | ShelfScenario]] = {
+AnyScenario = CrowdScenario | ShelfScenario | ReachScenario
+Layout = CrowdLayout | ShelfLayout | ReachLayout
+_KINDS: dict[str, type[AnyScenario]] = {
     "crowd": CrowdScenario,
     "shelf": ShelfScenario,
+    "reach": ReachScenario,
 }
 _MOUNTING_PLATE = {"name": "plate", "size": [0.2, 0.2, 0.01], "position": [0, 0, -0.005]}
 """In a user's stage, the table is theirs."""
@@ -29,7 +32,7 @@ class ScenarioFile:
     """Checked settings, and the file that errors should name."""
 
     path: Path
-    settings: CrowdScenario | ShelfScenario
+    settings: AnyScenario
 
     @property
     def name(self) -> str:
@@ -41,6 +44,8 @@ class ScenarioFile:
         with naming(self.path):
             if isinstance(self.settings, ShelfScenario):
                 return draw_shelf_layout(self.settings, seed)
+            if isinstance(self.settings, ReachScenario):
+                return draw_reach_layout(self.settings, seed)
             return draw_crowd_layout(self.settings, seed)
 
 
@@ -94,12 +99,8 @@ def anchor_paths(table: dict[str, Any], folder: Path) -> None:
     """Make the table's relative paths start from `folder`."""
     if isinstance(stage := table.get("stage"), str) and "://" not in stage:
         table["stage"] = str(folder / Path(stage).expanduser())
-    for section in ("crowd", "weights"):
-        if not isinstance(entries := table.get(section), dict):
-            continue
-        for key, value in entries.items():
-            if isinstance(value, str) and (section == "weights" or key == "recording"):
-                entries[key] = str(folder / Path(value).expanduser())
+    for holder, key in file_entries(table):
+        holder[key] = str(folder / Path(holder[key]).expanduser())
 
 
 def _override(table: dict[str, Any], key: str, value: Any) -> None:

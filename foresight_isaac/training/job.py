@@ -17,7 +17,7 @@ class Job:
 
     Attributes:
         scale: Multiplies the amount of data and the number of steps.
-        paths: What `--data` named.
+        paths: What `--data` named, to be read with `fps` and `unit`.
         recordings: The people in those files.
         simulated: Whether generated data join the recordings.
         settings: Replace fields of a SCOPE model's `ScopeCfg` and `Recipe`.
@@ -28,6 +28,8 @@ class Job:
     scale: float = 1.0
     device: str = "cpu"
     paths: list[Path] = field(default_factory=list)
+    fps: float | None = None
+    unit: str | None = None
     recordings: list[Recording] = field(default_factory=list)
     simulated: bool = True
     settings: dict[str, Any] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.mppi_planner import mppi_planner
 from foresight_isaac.control.base.orca_planner import OrcaPlanner
 from foresight_isaac.control.base.planner import Blind, WallLimits
-from foresight_isaac.control.base.qp_planner import qp_planner
+from foresight_isaac.control.base.qp_family import qp_planner
 from foresight_isaac.control.drives import base_drive
 from foresight_isaac.control.guard import Guarded
 from foresight_isaac.control.planners import import_plugin
