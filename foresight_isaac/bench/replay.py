@@ -68,6 +68,7 @@ def _cell(layout: Any, trace: Trace, frames: Array) -> dict[str, Any]:
         ],
         "arm": _track(np.reshape(chains, (len(frames), -1))),
         "object": _track(trace["object"][frames]) if "object" in trace else None,
+        "radius": layout.scenario.object.radius if "object" in trace else None,
         "hands": [_track(hand[:, :6]) for hand in hands.swapaxes(0, 1)],
     }
 

@@ -80,7 +80,7 @@ def describe(sweep: Sweep, provenance: Provenance) -> Bench:
         "overrides": sweep.overrides,
         "seeds": [sweep.seeds.start, sweep.seeds.stop, sweep.seeds.step],
         "scenarios": {
-            name: {"source": entry.source, "planners": entry.planners}
+            name: {"source": entry.source, "planners": entry.planners, "tuning": entry.tuning}
             for name, entry in sweep.scenarios.items()
         },
         "suites": sweep.suites,

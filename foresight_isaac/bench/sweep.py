@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,11 +37,13 @@ class Entry(NamedTuple):
     Attributes:
         source: The name or path that `foresight run` takes.
         settings: Every key, defaults included, and the obstacles of its stage.
+        tuning: The keys that set up the controller, not the task.
     """
 
     source: str
     planners: list[str]
     settings: dict[str, Any]
+    tuning: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +94,8 @@ def plan_sweep(
                 both = f"{paths[scenario.name]} and {scenario.path}"
                 raise InputError(f"{both} have the same file name, so their results would be mixed")
             settings = json.loads(json.dumps(asdict(scenario.settings)))
-            scenarios[scenario.name] = Entry(source, _checked(planners, settings["kind"]), settings)
+            names = _checked(planners, settings["kind"])
+            scenarios[scenario.name] = Entry(source, names, settings, _tuning(scenario))
         if len(loaded) > 1:
             suites[Path(target).as_posix()] = [scenario.name for scenario in loaded.values()]
     count = len(seeds) * sum(len(entry.planners) for entry in scenarios.values())
@@ -125,6 +128,12 @@ def _checked(planners: Sequence[str], kind: str) -> list[str]:
     for name in planners:
         check_planner(name, kind)
     return list(dict.fromkeys(planners)) or [default_planner(kind)]
+
+
+def _tuning(scenario: ScenarioFile) -> list[str]:
+    bases = type(scenario.settings).__mro__
+    control = next(base for base in bases if base.__module__.startswith("foresight_isaac.control"))
+    return [field.name for field in fields(control) if field.name != "robot"]
 
 
 def _relative(path: Path) -> str:

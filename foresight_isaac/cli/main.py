@@ -62,6 +62,14 @@ def _parser() -> argparse.ArgumentParser:
             help="override a scenario key",
         )
 
+    def gates(add: Add) -> None:
+        for side, example in (("min", "success_rate=0.9"), ("max", "linres/hard_collisions=0")):
+            summary = f"fail unless a figure keeps this bound, such as {example}"
+            add(f"--{side}", action="append", default=[], metavar="FIGURE=VALUE", help=summary)
+        add("--baseline", type=Path, metavar="BENCH", help="fail if worse than this stored bench")
+        summary = "further failures or hard collisions allowed, per episode (default: 0)"
+        add("--tolerance", type=number(float, 0, 1), default=0.0, metavar="SHARE", help=summary)
+
     command("list", "listing", "Show the built-in scenarios and planners.")
 
     add = command("run", "run", "Run one episode.")
@@ -87,7 +95,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="on the wall clock; a longer episode is an error (default: 600)",
     )
+    gates(add)
     add_output(add, "DIR", "results and reports go here; a rerun resumes", required=True)
+
+    add = command("report", "report", "Judge a stored bench, and write its reports.")
+    add("source", type=Path, metavar="BENCH", help="a bench.json, or its folder")
+    gates(add)
+    add_output(add, "DIR", "write the reports here", required=True)
 
     add = command("import", "importing", "Make a scenario from a recorded crowd or a MoveIt scene.")
     add("file", type=Path, help="a recording of people, or a MoveIt planning scene")

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -18,7 +18,7 @@ def report(fields: Mapping[str, Any], *, as_json: bool) -> None:
         print(f"{name:<{max(map(len, shown))}}  {_plain(value)}")
 
 
-def table(rows: list[list[Any]]) -> None:
+def table(rows: Sequence[Sequence[Any]]) -> None:
     """Print aligned columns."""
     cells = [[_plain(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
