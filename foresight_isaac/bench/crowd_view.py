@@ -15,7 +15,7 @@ Colour = tuple[int, ...]
 _FLOOR, _WALL, _GOAL = (247, 246, 242), (62, 70, 84), (40, 166, 98)
 _ROBOT, _PERSON, _ALARM = (28, 104, 214), (236, 128, 36), (214, 36, 48)
 _MAX_PIXELS, _MAX_METRES, _OVERSAMPLE = np.array([960, 600]), np.array([36, 22.5]), 2
-_CIRCLE = unit_circle(24)
+_CIRCLE, _LEAST_PX = unit_circle(24), 5
 
 
 class CrowdView:
@@ -59,6 +59,10 @@ class CrowdView:
         for person, distance in zip(people, lengths(people - robot), strict=True):
             self._disc(person, radius, _ALARM if distance < radius + robot_cfg.radius else _PERSON)
         self._disc(robot, robot_cfg.radius, _ROBOT)
+        if "heading" in trace:
+            angle = np.interp(time, trace["t"], trace["heading"])
+            nose = robot + robot_cfg.radius * np.array([np.cos(angle), np.sin(angle)])
+            self._line(np.array([robot, nose]), _FLOOR, 3)
         return image.reduce(_OVERSAMPLE)
 
     def _tubes(self, tubes: Tubes, steps: int | None) -> None:
@@ -79,5 +83,7 @@ class CrowdView:
         self._pen.line(self._pixels(points), colour, round(width * _OVERSAMPLE))
 
     def _disc(self, centre: Array, radius: float, fill: Colour, edge: Colour = _FLOOR) -> None:
-        corners = centre + radius * np.array([[-1, 1], [1, -1]])
+        corners = centre + max(radius, _LEAST_PX * _OVERSAMPLE / self._scale) * np.array(
+            [[-1, 1], [1, -1]]
+        )
         self._pen.ellipse(self._pixels(corners), fill, edge, _OVERSAMPLE)

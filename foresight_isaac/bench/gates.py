@@ -70,8 +70,8 @@ class Gates:
                 names = dict.fromkeys(name for row in rows for name in row[:2])
                 problem = unknown("scenario, suite or planner", threshold.where, names)
                 raise InputError(f"--{threshold.side}: {problem}")
-        if self.baseline is not None and (problem := _mismatch(self.baseline, bench)):
-            raise InputError(f"--baseline is not comparable: {problem}")
+        if self.baseline is not None and (mismatch := _mismatch(self.baseline, bench)):
+            raise InputError(f"--baseline is not comparable: {mismatch}")
 
     def judge(self, bench: Bench) -> list[Check]:
         """Every verdict, passes included."""

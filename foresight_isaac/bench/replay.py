@@ -8,6 +8,7 @@ import numpy as np
 
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.results import Trace
+from foresight_isaac.core.rotations import rotation_matrix
 from foresight_isaac.geometry import panda
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 
@@ -55,22 +56,25 @@ def _cell(layout: Any, trace: Trace, frames: Array) -> dict[str, Any]:
         for joints in np.ascontiguousarray(trace["robot"][frames, :7])
     ]
     hands = trace["hands"][frames] if "hands" in trace else np.empty((len(frames), 0, 7))
+    poses = [np.array([[*solid.position, *solid.rpy]]) for solid in layout.solids]
+    for box, index in enumerate(layout.scenario.box_indices if "boxes" in trace else ()):
+        poses[index] = trace["boxes"][frames, box]
     return {
         "kind": "cell",
         "solids": [
-            {
-                "shape": s.shape,
-                "size": s.size,
-                "at": s.position,
-                "axes": s.rotation.T.round(4).tolist(),
-            }
-            for s in layout.solids
+            {"shape": solid.shape, "size": solid.size, "pose": _track(_placements(pose))}
+            for solid, pose in zip(layout.solids, poses, strict=True)
         ],
         "arm": _track(np.reshape(chains, (len(frames), -1))),
         "object": _track(trace["object"][frames]) if "object" in trace else None,
         "radius": layout.scenario.object.radius if "object" in trace else None,
         "hands": [_track(hand[:, :6]) for hand in hands.swapaxes(0, 1)],
     }
+
+
+def _placements(poses: Array) -> Array:
+    """From positions with roll, pitch and yaw [S, 6] to positions with three axes [S, 12]."""
+    return np.array([[*pose[:3], *rotation_matrix(pose[3:]).T.flat] for pose in poses])
 
 
 def _track(values: Array, scale: int = 1000) -> dict[str, Any]:

@@ -106,10 +106,11 @@ def _details(group: list[Row]) -> Row:
     values: dict[str, list[float]] = defaultdict(list)
     for episode in group:
         for key, value in flattened({k: v for k, v in episode.items() if k not in _COMMON}):
-            if isinstance(value, str):
-                values[f"{key}.{value}"].append(1)
-            elif isinstance(value, int | float):
-                values[key].append(value)
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, str):
+                    values[f"{key}.{item}"].append(1)
+                elif isinstance(item, int | float):
+                    values[key].append(item)
     details: Row = {}
     for key, measured in values.items():
         counted = all(isinstance(value, int) for value in measured)

@@ -78,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=number(int, 0, 2**32), default=0)
     simulation(add)
     add("--video", type=Path, metavar="FILE", help="write a .gif or .mp4")
+    add("--view", action="store_true", help="watch it in a window; space pauses")
     add_output(add, "DIR", "write the result, the trace and the scenario here", required=False)
 
     add = command("bench", "bench", "Run scenarios and planners on the same seeds.")

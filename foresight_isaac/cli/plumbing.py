@@ -67,7 +67,7 @@ def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], An
 def add_output(add: Add, metavar: str, summary: str, *, required: bool) -> None:
     """Give a command `--out` and `--force`."""
     add("--out", type=Path, metavar=metavar, required=required, help=summary)
-    add("--force", action="store_true", help="replace what --out already holds")
+    add("--force", action="store_true", help="replace earlier output")
 
 
 def add_recording(add: Add) -> None:

@@ -17,7 +17,8 @@ def interval_bar(value: float, interval: Sequence[float], low: float) -> str:
     return (
         f'<svg class="bar {tone}" width="120" height="14" aria-hidden="true">'
         f'<path class="rule" d="M5 7H115M{zero:.1f} 1V13"/>'
-        f'<path class="span" d="M{left:.1f} 7H{right:.1f}"/><circle cx="{at:.1f}" cy="7" r="4"/></svg>'
+        f'<path class="span" d="M{left:.1f} 7H{right:.1f}"/>'
+        f'<circle cx="{at:.1f}" cy="7" r="4"/></svg>'
     )
 
 

@@ -51,9 +51,8 @@ def _cause(episode: Row) -> str:
     if log := episode["contact_log"]:
         worst = max(log, key=lambda contact: contact["depth_m"])
         count = f"{len(log)} contacts, the deepest" if len(log) > 1 else "A contact of"
-        said.append(
-            f"{count} {100 * worst['depth_m']:.1f} cm with {worst['other'][:80]} at {worst['time_s']:.1f} s"
-        )
+        depth, other = f"{100 * worst['depth_m']:.1f} cm", worst["other"][:80]
+        said.append(f"{count} {depth} with {other} at {worst['time_s']:.1f} s")
     if episode["reached"] is False:
         said.append(f"Short of the goal after {episode['time_s']:.1f} s")
     return ". ".join(filter(None, said))

@@ -105,9 +105,10 @@ function drawCell({ solids, arm, object, radius, hands }, { frame, now, penFor, 
     z * Math.cos(elevation) - (x * Math.cos(bearing) + y * Math.sin(bearing)) * Math.sin(elevation),
   ];
   const pen = penFor(arm.flatMap((row) => pairs(row, 3)), 0.25, flatten);
-  for (const solid of solids) {
-    if (solid.shape === "sphere") pen.disc(solid.at, solid.size[0] / 2, "wall", 0.2);
-    else drawPrism(pen, solid);
+  for (const { shape, size, pose } of solids) {
+    const [at, ...axes] = pairs(now(pose) ?? pose[0], 3);
+    if (shape === "sphere") pen.disc(at, size[0] / 2, "wall", 0.2);
+    else drawPrism(pen, { shape, size, at, axes });
   }
   const [chain, tips] = [pairs(now(arm), 3), arm.map((row) => row.slice(-3))];
   pen.line(tips, "robot", 0, 0.15);
