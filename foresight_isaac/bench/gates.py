@@ -12,6 +12,8 @@ from foresight_isaac.bench.summary import Row, grouped
 from foresight_isaac.bench.sweep import Job
 from foresight_isaac.core.errors import InputError, unknown
 
+WHOLE = "every episode ran"
+
 
 class Check(NamedTuple):
     """One verdict on one scenario or suite, with one planner."""
@@ -86,11 +88,11 @@ class Gates:
 
 
 def _whole(bench: Bench) -> Iterator[Check]:
-    found, rule = {Job.of(episode): episode for episode in bench["episodes"]}, "every episode ran"
+    found = {Job.of(episode): episode for episode in bench["episodes"]}
     if not found:
-        yield Check("bench", rule, "error", "there are no episodes")
+        yield Check("bench", WHOLE, "error", "there are no episodes")
     elif not bench["complete"] and "scenarios" not in bench:
-        yield Check("bench", rule, "error", "it was cut short")
+        yield Check("bench", WHOLE, "error", "it was cut short")
     faults: dict[str, list[str]] = defaultdict(list)
     for job in planned(bench):
         problems = faults[f"{job.scenario} / {job.planner}"]
@@ -99,7 +101,7 @@ def _whole(bench: Bench) -> Iterator[Check]:
         elif found[job]["outcome"] == "error":
             problems.append(f"seed {job.seed}: {found[job]['message']}")
     for subject, problems in faults.items():
-        yield Check(subject, rule, "error" if problems else "passed", listed(problems, 2))
+        yield Check(subject, WHOLE, "error" if problems else "passed", listed(problems, 2))
 
 
 def _bounded(row: Row, threshold: Threshold) -> Check:

@@ -33,7 +33,7 @@ def provenance(sweep: Sweep) -> Provenance:
     return {
         "Foresight's version": __version__,
         "Foresight's source": _digest([*sorted(code), *files_at(SCENES / "panda").values()]),
-        "the shipped weights": _digest(files_at(WEIGHTS).values()),
+        "Foresight's weights": _digest(files_at(WEIGHTS).values()),
         "--sim": sweep.sim,
         "--include": {path: file_digest(path) for path in sweep.included} or None,
         "source": {name: _digest(plugin_sources(name).values()) for name in plugins(sweep)},

@@ -59,6 +59,11 @@ def grouped(
     return groups
 
 
+def headline(row: Row, suites: Suites) -> bool:
+    """Whether a row is a suite's, or that of a scenario in no suite."""
+    return row["pooled"] or not any(row["scenario"] in members for members in suites.values())
+
+
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Dotted keys and their values."""
     for key, value in table.items():

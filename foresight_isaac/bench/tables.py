@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from foresight_isaac.bench.gates import Check
+from foresight_isaac.bench.gates import WHOLE, Check
 from foresight_isaac.bench.summary import Row
 
 Table = list[list[str]]
@@ -59,8 +59,10 @@ def check_table(checks: Sequence[Check]) -> Table:
 
 def verdict(checks: Sequence[Check]) -> str:
     """One line on all the checks."""
-    failed = sum(check.status != "passed" for check in checks)
-    return f"{failed} of {len(checks)} checks failed" if failed else "Every check passed"
+    if failed := sum(check.status != "passed" for check in checks):
+        return f"{failed} of {len(checks)} checks failed"
+    gated = any(check.rule != WHOLE for check in checks)
+    return "Every gate passed" if gated else "Every episode ran; no gate was set"
 
 
 def number(value: float | None) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from foresight_isaac.bench.exports import write_reports
 from foresight_isaac.bench.gates import Gates, Threshold
 from foresight_isaac.bench.store import Bench, load_bench, locate_bench
+from foresight_isaac.bench.summary import headline
 from foresight_isaac.bench.tables import comparison_table, summary_table, verdict
 from foresight_isaac.cli.output import note, report, table
 from foresight_isaac.cli.plumbing import FAILED, FAULT
@@ -35,9 +36,9 @@ def conclude(args: argparse.Namespace, bench: Bench, gates: Gates, source: Path)
         report(bench, as_json=True)
     else:
         table(summary_table(bench["summary"]))
-        if bench["comparisons"]:
+        if compared := [row for row in bench["comparisons"] if headline(row, bench["suites"])]:
             print()
-            table(comparison_table(bench["comparisons"]))
+            table(comparison_table(compared))
         print(flush=True)
     failed = [check for check in checks if check.status != "passed"]
     for subject, rule, status, detail in failed[:_MAX_NOTES]:

@@ -12,7 +12,6 @@ from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import Command
 from foresight_isaac.core.robots import ArmCfg, BaseCfg
 from foresight_isaac.geometry.jit import kernel
-from foresight_isaac.geometry.spheres import panda_body, top_speeds
 
 _STEERING_S = 0.25
 """Steering takes out a heading error in about this time."""
@@ -92,7 +91,9 @@ class BaseDrive(Drive):
         self.robot = robot
 
     def limit(self, position: Array, velocity: Array) -> Array:
-        speed = np.abs(velocity).max() if self.robot.per_axis_speed else math.hypot(*velocity.tolist())
+        speed = (
+            np.abs(velocity).max() if self.robot.per_axis_speed else math.hypot(*velocity.tolist())
+        )
         return velocity / max(speed / self.robot.max_speed, 1.0)
 
     def ramp_time(self, change: Array) -> float:

@@ -10,7 +10,7 @@ from foresight_isaac.bench.gates import Check
 from foresight_isaac.bench.report.charts import LatencyScale, interval_bar
 from foresight_isaac.bench.report.failures import failures
 from foresight_isaac.bench.store import Bench
-from foresight_isaac.bench.summary import Row, flattened, grouped
+from foresight_isaac.bench.summary import Row, flattened, grouped, headline
 from foresight_isaac.bench.tables import (
     Table,
     check_table,
@@ -27,20 +27,18 @@ _CHART_COLUMN = 4
 
 def page(bench: Bench, checks: Sequence[Check], folder: Path) -> str:
     """The whole file, with the replays that `folder` holds."""
-    members = {name for names in bench["suites"].values() for name in names}
+    suites = bench["suites"]
 
     def folded(rows: list[Row], draw: Callable[[list[Row]], str]) -> str:
         """Suites and lone scenarios, with the suites' own scenarios a click away."""
-        inner = [row for row in rows if not row["pooled"] and row["scenario"] in members]
-        outer = [row for row in rows if row["pooled"] or row["scenario"] not in members]
+        inner = [row for row in rows if not headline(row, suites)]
+        outer = [row for row in rows if headline(row, suites)]
         return draw(outer) + _fold("Each scenario", draw(inner))
 
     summary, data = bench["summary"], failures(bench, folder)
     passed = [check for check in checks if check.status == "passed"]
     failed = [check for check in checks if check.status != "passed"]
-    names = dict.fromkeys(
-        r["scenario"] for r in summary if r["pooled"] or r["scenario"] not in members
-    )
+    names = dict.fromkeys(row["scenario"] for row in summary if headline(row, suites))
     planners = len({row["planner"] for row in summary})
     counts = {"episode": len(bench["episodes"]), "planner": planners, "failure": data["total"]}
     return Template(_asset("page.html")).substitute(

@@ -104,7 +104,7 @@ function drawCell({ solids, arm, object, radius, hands }, { frame, now, penFor, 
     y * Math.cos(bearing) - x * Math.sin(bearing),
     z * Math.cos(elevation) - (x * Math.cos(bearing) + y * Math.sin(bearing)) * Math.sin(elevation),
   ];
-  const pen = penFor(arm.flatMap((row) => pairs(row, 3)), 0.25, flatten);
+  const pen = penFor([arm, object ?? []].flat().flatMap((row) => pairs(row, 3)), 0.25, flatten);
   for (const { shape, size, pose } of solids) {
     const [at, ...axes] = pairs(now(pose) ?? pose[0], 3);
     if (shape === "sphere") pen.disc(at, size[0] / 2, "wall", 0.2);
