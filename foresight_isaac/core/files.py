@@ -1,9 +1,14 @@
 """Where shipped files are, and how ours are written."""
 
+import json
 import os
-from collections.abc import Iterator
+import re
+import tomllib
+import unicodedata
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from foresight_isaac.core.errors import InputError
 
@@ -23,6 +28,30 @@ def read_text(path: Path, max_megabytes: int) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path, max_megabytes: int) -> dict[str, Any]:
+    """A user's TOML file, unchecked."""
+    return _parsed(path, read_text(path, max_megabytes), "TOML", tomllib.loads)
+
+
+def read_json(path: Path, max_megabytes: int) -> Any:
+    """A user's JSON file, unchecked."""
+    return _parsed(path, read_text(path, max_megabytes), "JSON", json.loads)
+
+
+def _parsed(path: Path, text: str, language: str, parse: Callable[[str], Any]) -> Any:
+    """An error quotes the line, and names a character that only looks like a space or a quote."""
+    try:
+        return parse(text)
+    except (ValueError, RecursionError) as error:
+        problem = f"{path}: not valid {language}: {error}"
+        if place := re.search(r"line (\d+),? column (\d+)", str(error)):
+            line, column = text.split("\n")[int(place[1]) - 1], int(place[2])
+            problem += f", in {line[max(column - 60, 0) : column + 20].strip(' ')!r}"
+            if not (found := line[column - 1 : column]).isascii():
+                problem += f"; retype the {unicodedata.name(found, 'character').lower()}"
+        raise InputError(problem) from None
 
 
 def claim(path: Path, *, replace: bool) -> None:

@@ -1,6 +1,5 @@
 """Walls from a list of occupied points, as NavWareSet gives for each scene."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import shapely
 
 from foresight_isaac.core.arrays import Array, checked
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.files import read_text
+from foresight_isaac.core.files import read_json
 
 _MAX_POINTS = 200_000
 _PADDING_M, _TOLERANCE_M, _REACH_M = 0.1, 0.08, 2.0
@@ -19,10 +18,10 @@ def read_walls(path: Path, visited: Array) -> Array:
 
     The file is a JSON list of objects with an x and a y, in metres.
     """
-    text = read_text(path, max_megabytes=20)
+    entries = read_json(path, max_megabytes=20)
     try:
-        points = checked("points", [[point["x"], point["y"]] for point in json.loads(text)], -1, 2)
-    except (ValueError, KeyError, TypeError, RecursionError):
+        points = checked("points", [[point["x"], point["y"]] for point in entries], -1, 2)
+    except (ValueError, KeyError, TypeError):
         raise InputError(
             f'{path}: expected a JSON list of points like {{"x": 1.5, "y": 2}}'
         ) from None

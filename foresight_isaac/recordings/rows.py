@@ -51,8 +51,8 @@ def trajnet_rows(path: Path, text: str) -> Rows:
                 people.append([float(entry["track"][key]) for key in "pfxy"])
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise InputError(
-                f"{path}: line {line_number}: expected a TrajNet++ scene, or a track with the "
-                f"numbers f, p, x and y, got {line.strip()[:60]!r}"
+                f"{path}: line {line_number}: expected one TrajNet++ object on each line, a scene "
+                f"or a track with the numbers f, p, x and y; got {line.strip()[:60]!r}"
             ) from None
     if not people or not np.isfinite(people).all():
         raise InputError(f"{path}: needs TrajNet++ track lines, all with finite numbers")

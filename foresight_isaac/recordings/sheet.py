@@ -46,7 +46,7 @@ class Sheet:
         )
         self.preamble = self._lines[: self._start]
         self._sample = [cells for cells in rows.values() if len(cells) == self.width]
-        self._decimal = _decimal_mark([cell for cells in self._sample for cell in cells])
+        self._decimal = _decimal_mark(self._sample)
 
     @property
     def filled(self) -> list[int]:
@@ -81,7 +81,7 @@ class Sheet:
     def _content(self, start: int) -> Iterator[tuple[int, str]]:
         for index, line in enumerate(islice(self._lines, start, None), start):
             text = _COMMENT.split(line, maxsplit=1)[0] if "#" in line else line
-            if text.strip(' \t,;|"'):
+            if text.strip(' \t,;|"`'):
                 yield index, text
 
     def _rows(self, columns: list[int]) -> Iterator[tuple[int | str, ...]]:
@@ -115,7 +115,7 @@ class Sheet:
         if cell.lower() in _MISSING:
             return np.nan
         if not _NUMBER.fullmatch(cell):
-            return parse(cell)
+            return number(cell) if cell.startswith("#") else parse(cell)
         whole, _, fraction = cell.partition(self._decimal)
         if re.fullmatch(r"[-+]?(\d*|[1-9]\d{0,2}([.,]\d{3})+)", whole.lower().split("e")[0]):
             digits = whole.replace(",", "").replace(".", "")
@@ -135,7 +135,7 @@ def _split(line: str, separator: str | None) -> list[str]:
     if '"' not in line:
         return line.split(separator)
     if separator is None:
-        return line.replace('"', " ").split()
+        return [cell.strip('"') for cell in line.split()]
     return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
 
 
@@ -153,13 +153,21 @@ def _fitness(rows: dict[int, list[str]]) -> tuple[int, int]:
     return sum(map(_count_numbers, rows.values())), -len(set(map(len, rows.values())))
 
 
-def _decimal_mark(cells: list[str]) -> str:
-    """The mark that most often cannot be grouping thousands, or failing that the commoner one."""
-    numbers = [cell for cell in map(str.strip, cells) if _NUMBER.fullmatch(cell)]
+def _decimal_mark(rows: list[list[str]]) -> str:
+    """A mark is decimal if it cannot be grouping thousands, as in 0,125 or 2.25.
+
+    Failing that, 1,125 is a thousand and more if its column also holds the likes of 750.
+    """
+    columns = [
+        [cell for cell in map(str.strip, column) if _NUMBER.fullmatch(cell)]
+        for column in zip(*rows, strict=True)
+    ]
+    with_hundreds = [cells for cells in columns if any(re.fullmatch(r"-?\d{3}", c) for c in cells)]
 
     def evidence(mark: str) -> tuple[int, int]:
-        marked = [cell for cell in numbers if mark in cell]
         grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([^\d{mark}]\d*)?")
-        return sum(not grouped.fullmatch(cell) for cell in marked), len(marked)
+        marked = [cell for cells in columns for cell in cells if mark in cell]
+        groups = any(mark in "".join(cells) for cells in with_hundreds)
+        return sum(not grouped.fullmatch(cell) for cell in marked), -1 if groups else len(marked)
 
     return max(".,", key=evidence)

@@ -16,7 +16,7 @@ from foresight_isaac.recordings.rows import COLUMNS_HINT, Rows, table_rows, traj
 MAX_MEGABYTES = 500
 _SUFFIXES = (".txt", ".csv", ".tsv", ".dat", ".ndjson")
 _NOT_DATA = re.compile(r"\.|readme|licen[cs]e", re.IGNORECASE)
-_WALKING_SPEEDS = (0.3, 4.0)
+_WALKING_SPEEDS, _CREEPING = (0.3, 4.0), 0.01
 _MAX_GAP_S, _SPEED_WINDOW_S = 2.0, 0.4
 _ETH_STRIDE, _ETH_FPS = 10, 25.0
 
@@ -49,7 +49,7 @@ def read_recording(
         columns: The table's columns in order, such as "id,frame,x,y", in place of its header.
     """
     text = read_text(path, MAX_MEGABYTES)
-    if re.match(r"\s*\{", text):
+    if path.suffix.lower().endswith("json") or re.match(r"\s*\{", text):
         rows = trajnet_rows(path, text)
     else:
         rows = table_rows(path, text, columns, prefer_frames=fps is not None)
@@ -72,8 +72,9 @@ def read_recording(
         robot=tracks(_robot_samples(rows)),
         scene=_scene(path),
     )
-    # A file that states its rate, and whose unit cannot be larger, may show people standing.
-    _check_speeds(path, recording, stride, may_stand=fps == stated and unit == (rows.unit or "m"))
+    # Where the file itself gives a plausible rate and the unit, slow people are no sign of error.
+    believed = fps == stated and stride / fps <= _MAX_GAP_S and unit == (rows.unit or "m")
+    _check_speeds(path, recording, stride, believed=believed)
     return recording
 
 
@@ -119,14 +120,14 @@ def _rate(path: Path, given: float | None, stated: float | None, stride: float) 
     return given or _ETH_FPS
 
 
-def _check_speeds(path: Path, recording: Recording, stride: float, *, may_stand: bool) -> None:
+def _check_speeds(path: Path, recording: Recording, stride: float, *, believed: bool) -> None:
     """Refuse speeds that are not human, measured over long enough for noise not to count."""
     lag = max(round(_SPEED_WINDOW_S * recording.fps / stride), 1)
     lags = [min(lag, len(track) - 1) for track in recording.tracks]
     steps = np.concatenate([t[n:] - t[:-n] for t, n in zip(recording.tracks, lags, strict=True)])
     brisk = np.quantile(lengths(steps[:, 1:]) / steps[:, 0], 0.9)
     slowest, fastest = _WALKING_SPEEDS
-    if brisk <= fastest and (may_stand or brisk >= slowest):
+    if (_CREEPING * (recording.unit != "m") if believed else slowest) <= brisk <= fastest:
         return
     speeds = {
         unit: brisk * metres / METRES_PER_UNIT[recording.unit]

@@ -6,6 +6,7 @@ models learn what the robot causes and not what merely goes with it.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,8 @@ def recorded(recording: Recording, rng: Generator) -> Iterator[Encounter]:
 def simulated(rng: Generator) -> Iterator[Encounter]:
     """A random scene, by a tracker that may be noisy, miss people or have just found them."""
     layout = random_layout(rng, (_CYCLES + 1) * _CYCLE * _TICK_S)
-    people, tracker = make_people(layout), Tracker(WIDE_HISTORY, DT)
+    new_tracker = partial(Tracker, WIDE_HISTORY, DT, smooth=rng.random() < 0.75)
+    people, tracker = make_people(layout), new_tracker()
     noise = _WORST_NOISE_M * max(rng.uniform(-0.6, 1), 0) ** 1.5
     misses = max(rng.uniform(-0.5, 0.25), 0)
     robot = np.array([*layout.start, 0, 0, rng.uniform(0.25, 0.35)])
@@ -75,7 +77,7 @@ def simulated(rng: Generator) -> Iterator[Encounter]:
         for tick in range(_CYCLE):
             time = (cycle * _CYCLE + tick) * _TICK_S
             _advance(people, robot, wish, time)
-            tracker = Tracker(WIDE_HISTORY, DT) if tick == restart else tracker
+            tracker = new_tracker() if tick == restart else tracker
             seen = (found_at[people.ids] <= tick) & (rng.random(len(people.ids)) >= misses)
             detections = time, people.ids[seen], rng.normal(people.positions[seen], noise)
             tracker.add(*detections)

@@ -20,7 +20,7 @@ from foresight_isaac.training.encounters import Encounter, recorded, simulated
 from foresight_isaac.training.fitting import minimise
 from foresight_isaac.training.job import Job
 
-_SCENES, _PRETRAINING_STEPS, _FINE_TUNING_STEPS, _BATCH = 1500, 12_000, 4000, 128
+_SCENES, _PRETRAINING_STEPS, _FINE_TUNING_STEPS, _BATCH = 1200, 12_000, 4000, 128
 _EFFECT_WEIGHT = 10.0
 _CHI2_90 = -2 * math.log(0.1)
 """The squared Mahalanobis distance within which 90% of a planar Gaussian lies."""
