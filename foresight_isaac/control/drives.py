@@ -12,6 +12,7 @@ from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import Command
 from foresight_isaac.core.robots import ArmCfg, BaseCfg
 from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.geometry.spheres import panda_body, top_speeds
 
 _STEERING_S = 0.25
 """Steering takes out a heading error in about this time."""
@@ -200,3 +201,22 @@ def _roll(pose: Array, twist: Array, control: Array, ramp: float, times: Array) 
             rolled, heading = distance, turned
         poses[row, 0], poses[row, 1], poses[row, 2] = x, y, heading
     return poses
+
+
+class ArmDrive(Drive):
+    """The Panda. All joints slow by the same factor, so the path keeps its shape."""
+
+    def __init__(self, robot: ArmCfg) -> None:
+        super().__init__(robot)
+        self.robot, self._body = robot, panda_body(robot.mounts)
+
+    def strain(self, joints: Array, velocities: Array) -> Array:
+        """Share [N] of the tighter speed limit that velocities [N, 7] use at joints [N, 7]."""
+        links = top_speeds(joints, velocities, self._body) / self.robot.max_link_speed
+        return np.maximum(links, np.abs(velocities).max(1) / self.robot.max_joint_speed)
+
+    def limit(self, position: Array, velocity: Array) -> Array:
+        return velocity / max(self.strain(position[None], velocity[None])[0], 1.0)
+
+    def ramp_time(self, change: Array) -> float:
+        return float(np.abs(change).max()) / self.robot.max_joint_accel
