@@ -29,7 +29,7 @@ class Backbone(nn.Module):
 
     def __init__(self, cfg: ScopeCfg) -> None:
         super().__init__()
-        self.size = cfg.size
+        self.size, self._central_mode = cfg.size, cfg.central_mode
         self.encoder = ContextEncoder(cfg)
         self.mode_logits = mlp(cfg.width, 64, cfg.modes)
         self.placement = mlp(cfg.width, cfg.width, cfg.modes * 2 * cfg.size)
@@ -45,6 +45,8 @@ class Backbone(nn.Module):
     def place(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
         """Offsets and scales [B, K, T·d] of every mode, in whitened coordinates."""
         offsets, raw = self.placement(encoded).unflatten(1, (-1, 2, self.size)).unbind(2)
+        if self._central_mode:
+            offsets = torch.cat([offsets[:, :1], offsets[:, :1] + offsets[:, 1:]], 1)
         return offsets, (_LOG_SCALE_BOUND * torch.tanh(raw / _LOG_SCALE_BOUND)).exp()
 
     def condition(self, encoded: Tensor, modes: Tensor) -> Tensor:

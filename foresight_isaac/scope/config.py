@@ -26,6 +26,8 @@ class ScopeCfg(Settings):
     depth: Size = 3
     encoder_depth: Count = 0
     """Residual blocks after the encoder's three layers."""
+    central_mode: bool = False
+    """Make the first mode the best single guess, and place the others relative to it."""
     bandwidth: Count = 2
     rank: Count = 4
     guidance: Annotated[float, Within(0, 10)] = 1.0

@@ -8,8 +8,6 @@ from torch.special import entr
 INFORMATION_REWARD = 0.12
 USAGE_PENALTY = (0.20, 0.02)
 """At the start of training, and at its end."""
-_INDEPENDENT_STEPS = 3
-"""A trajectory's steps are correlated. As evidence for a mode, they count as this many."""
 
 
 def laplace_nll(errors: Tensor, deviations: Tensor) -> Tensor:
@@ -17,13 +15,14 @@ def laplace_nll(errors: Tensor, deviations: Tensor) -> Tensor:
     return math.sqrt(2) * errors.abs() / deviations + deviations.log()
 
 
-def evidence(logits: Tensor, errors: Tensor, deviations: Tensor, dim: int) -> Tensor:
+def evidence(logits: Tensor, errors: Tensor, deviations: Tensor, freedom: float) -> Tensor:
     """log p(z, y | c) [B, K], from the prior's logits and each mode's errors [B, K, T·d].
 
     Its softmax is the posterior q(z | c, y) that maximises the bound of Eq. 29, summed over every
-    mode. Positions are compared, not their changes, so that modes differ in where they go.
+    mode. Positions are compared, not their changes, so that modes differ in where they go. They
+    are correlated, and so count as only `freedom` independent numbers.
     """
-    misfit = _INDEPENDENT_STEPS * dim * laplace_nll(errors, deviations).mean(2)
+    misfit = freedom * laplace_nll(errors, deviations).mean(2)
     return logits.log_softmax(1) - misfit
 
 

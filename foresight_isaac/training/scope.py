@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import asdict
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,8 +11,7 @@ from torch import Tensor
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError, unknown
 from foresight_isaac.core.networks import tensor
-from foresight_isaac.core.settings import Positive, Settings, Within
-from foresight_isaac.scope.config import Context, ScopeCfg, Size
+from foresight_isaac.scope.config import Context, ScopeCfg
 from foresight_isaac.scope.latent import mode_usage
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.model import Scope
@@ -24,12 +23,11 @@ from foresight_isaac.scope.precision import (
 )
 from foresight_isaac.training.fitting import minimise
 from foresight_isaac.training.job import Job
+from foresight_isaac.training.recipe import Recipe
 from foresight_isaac.training.scope_backbone import Explainer, fit_backbone, fit_whitening
 
 _HEAD_ROWS = 100_000
 _HEAD_SETTINGS = ("kept_modes", "bandwidth", "rank", "guidance")
-Steps = Annotated[int, Within(1, 1e8)]
-Share = Annotated[float, Within(0, 1)]
 
 
 class Examples(NamedTuple):
@@ -55,28 +53,6 @@ class Examples(NamedTuple):
         """The context and the trajectories."""
         features, items, trajectories = (tensor(column).to(device) for column in self)
         return Context(features, items), trajectories
-
-
-class Recipe(Settings):
-    """How to train.
-
-    Attributes:
-        levels: Noise levels to try for the curvature.
-        resolution: Smallest deviation that a step is believed to have, in the trajectory's unit.
-        context_dropout: Share of examples shown without their items, as guidance needs.
-        trace_floor: Least variation of a tube's size along it, as a share of its mean (D.4).
-        objective: Of the head. `likelihood` is the paper's direct-NLL baseline.
-    """
-
-    backbone_steps: Steps
-    head_steps: Steps
-    levels: Annotated[tuple[Positive, ...], Within(1, 10)]
-    batch: Size = 256
-    head_batch: Size = 128
-    resolution: Positive = 0.005
-    context_dropout: Share = 0.0
-    trace_floor: Share = 0.0
-    objective: Literal["curvature", "likelihood"] = "curvature"
 
 
 def fit_job(
@@ -108,15 +84,7 @@ def fit_scope(
     model = Scope(cfg).to(device)
     context, trajectories = training.tensors(device)
     fit_whitening(model, context, trajectories, recipe.resolution)
-    fit_backbone(
-        model,
-        context,
-        trajectories,
-        steps=recipe.backbone_steps,
-        batch=recipe.batch,
-        resolution=recipe.resolution,
-        dropout=recipe.context_dropout,
-    )
+    fit_backbone(model, context, trajectories, recipe)
     return fit_tubes(model, training, calibration, recipe)
 
 
@@ -128,7 +96,7 @@ def fit_tubes(
     model.backbone.requires_grad_(False)
     context, trajectories = training.thinned(_HEAD_ROWS).tensors(device)
     noisy = trajectories + recipe.resolution * torch.randn_like(trajectories)
-    seen = Explainer(model)(context, noisy)
+    seen = Explainer(model, recipe.independent_steps)(context, noisy)
     anchors = model.backbone.decode(seen.condition)
     colouring = model.colouring.float()
 

@@ -19,7 +19,8 @@ from foresight_isaac.sim.people import make_people
 from foresight_isaac.training.crowds import random_layout
 from foresight_isaac.training.job import Job
 from foresight_isaac.training.moments import moments
-from foresight_isaac.training.scope import Examples, Recipe, fit_job, score_scope
+from foresight_isaac.training.recipe import Recipe
+from foresight_isaac.training.scope import Examples, fit_job, score_scope
 
 _NO_ROBOT = np.array([1e6, 1e6, 0, 0, 0])
 _SCENE_S, _SUBSTEPS = 36.0, 4
