@@ -40,7 +40,7 @@ def nearest_on_segment(a, b):
 
 def base_rollout(controls, p):
     """Positions and cost terms of one sequence [H, 2]; Eqs. 47, 48, 53 and 55 of the paper."""
-    position, velocity, positions, terms = np.zeros(2), p.velocity.astype(float), [], np.zeros(4)
+    position, velocity, positions, terms = np.zeros(2), p.rates.astype(float), [], np.zeros(4)
     for t, control in enumerate(controls.astype(float)):
         speed = np.linalg.norm(control, np.inf if p.per_axis_speed else 2)
         command, start, before = control / max(speed / p.max_speed, 1), position, velocity
@@ -53,7 +53,8 @@ def base_rollout(controls, p):
         )
         risk = 0
         for weight, mean, covariance in zip(p.weights, p.means, p.covariances, strict=True):
-            offset = nearest_on_segment(mean[t] - start, mean[t + 1] - position)
+            offset = mean[t + 1] - position
+            offset = nearest_on_segment(mean[t] - start, offset) if p.swept else offset
             distance = np.linalg.norm(offset)
             risk += weight * norm.cdf(
                 (p.reach - distance) * distance / np.sqrt(offset @ covariance[t] @ offset)
@@ -61,7 +62,7 @@ def base_rollout(controls, p):
         terms += [
             p.goal_weight * np.linalg.norm(position - p.targets[t]),
             p.wall_weight * np.logaddexp(0, (p.wall_margin + p.radius - gap) / p.wall_softness),
-            p.risk_weight * np.logaddexp(0, (risk - p.risk_budget) / p.risk_softness) ** 2,
+            p.risk_weights[t] * np.logaddexp(0, (risk - p.risk_budget) / p.risk_softness) ** 2,
             p.smoothness_weight * np.square(velocity - before).sum(),
         ]
         positions.append(position)

@@ -6,7 +6,9 @@ from foresight_isaac.control.arm.cell import JOINT_MARGIN, carrying
 from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.base import rollouts as base
 from foresight_isaac.control.base.config import BaseControlCfg
+from foresight_isaac.control.drives import DifferentialDrive, Motion
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
+from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import pack_capsules
@@ -16,7 +18,13 @@ from tests.references import arm_rollout, base_rollout
 def base_problem(rng, **changes):
     cfg, roots = BaseControlCfg(), rng.normal(0, 0.15, (6, 8, 2, 2))
     values = {
-        "velocity": [0.5, 0.2],
+        "rates": [0.5, 0.2],
+        "lowest": [-0.3, -1.5],
+        "highest": [1.3, 1.5],
+        "differential": False,
+        "heading": 0.7,
+        "swept": True,
+        "risk_weights": np.linspace(30, 10, 8),
         "targets": np.tile([6, 1], (8, 1)),
         "walls": [[-5, -1, 9, -1], [2, 1, 3, 4]],
         "weights": rng.random(6),
@@ -28,9 +36,9 @@ def base_problem(rng, **changes):
     return as_float32(base.BaseProblem, vars(cfg.mppi) | vars(cfg.robot) | values | changes)
 
 
-@pytest.mark.parametrize("per_axis", [False, True])
-def test_base_rollouts_match_numpy(rng, per_axis):
-    problem = base_problem(rng, per_axis_speed=per_axis)
+@pytest.mark.parametrize("changes", [{}, {"per_axis_speed": True}, {"swept": False}])
+def test_base_rollouts_match_numpy(rng, changes):
+    problem = base_problem(rng, **changes)
     controls = rng.normal([[0.8], [0]], 0.8, (8, 2, 64)).astype(np.float32)
     positions, terms, _ = base.roll_out(controls.copy(), problem)
     assert (terms.max(1) > 30).all()
@@ -40,10 +48,26 @@ def test_base_rollouts_match_numpy(rng, per_axis):
         np.testing.assert_allclose(terms[:, n], expected_terms, rtol=3e-3, atol=0.05)
 
 
+def test_a_differential_rollout_is_the_motion_that_the_base_makes(rng):
+    drive = DifferentialDrive(BaseCfg(drive="differential"))
+    problem = base_problem(rng, differential=True, lowest=drive.lowest, highest=drive.highest)
+    controls = rng.normal([[0.8], [0]], 1.5, (8, 2, 64)).astype(np.float32)
+    positions, _, _ = base.roll_out(controls.copy(), problem)
+    for n in range(0, 64, 7):
+        motion = Motion(np.array([0, 0, 0.7]), np.array([0.5, 0.2]))
+        for control, position in zip(controls[..., n], positions[..., n], strict=True):
+            motion = drive.advance(motion, drive.limit(motion.pose, control), 0.4)
+            np.testing.assert_allclose(position, motion.pose[:2], atol=0.02)
+
+
+def test_log_normal_noise_has_unit_variance_and_heavy_tails(rng):
+    noise = Sampler.autoregressive(2, 0.0, 0.5).draw(rng, np.ones((2, 1, 1)), 200_000)
+    assert noise.var() == pytest.approx(1, abs=0.02)
+    assert (noise**4).mean() == pytest.approx(3 * np.exp(4 * 0.5**2), rel=0.15)
+
+
 def test_a_rollout_cannot_jump_a_wall(rng):
-    problem = base_problem(
-        rng, walls=[[0.6, -9, 0.6, 9]], radius=0.05, max_speed=3, velocity=[3, 0]
-    )
+    problem = base_problem(rng, walls=[[0.6, -9, 0.6, 9]], radius=0.05, max_speed=3, rates=[3, 0])
     controls = np.zeros((8, 2, 64), np.float32)
     controls[:, 0] = 3
     assert (base.roll_out(controls, problem)[2] == 1).all()

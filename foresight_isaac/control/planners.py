@@ -16,7 +16,10 @@ PLANNERS = {
         "sfm": "Baseline: the QP with social-force forecasts",
         "cv": "Baseline: the QP with constant-velocity forecasts",
         "orca": "Baseline: reciprocal velocity obstacles along the route",
+        "kalman-mppi": "Baseline: MPPI on a Kalman filter's forecast",
+        "diff-mppi": "Baseline: MPPI on SCOPE's modes, without their tubes",
         "mppi": "Baseline: MPPI that takes people to stand still",
+        "log-mppi": "Baseline: the same with heavy-tailed exploration",
         "blind": "Drives straight at the goal, unguarded",
     },
     "shelf": {

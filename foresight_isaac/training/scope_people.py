@@ -33,8 +33,18 @@ def train(job: Job) -> tuple[Scope, dict[str, Any]]:
     """The model, and its scores on the test split."""
     training, calibration, test = make_examples(job)
     features, items = training.features.shape[1], training.items.shape[2]
-    sizes = {"width": 128, "depth": 2, "encoder_depth": 2, "modes": 6, "kept_modes": 6}
-    cfg = ScopeCfg(steps=STEPS, dim=2, dt=DT, features=features, item_features=items, **sizes)
+    cfg = ScopeCfg(
+        steps=STEPS,
+        dim=2,
+        dt=DT,
+        features=features,
+        item_features=items,
+        kept_modes=6,
+        width=128,
+        depth=2,
+        encoder_depth=2,
+        central_mode=True,
+    )
     steps = 30_000 if job.simulated else 8000
     recipe = Recipe(
         backbone_steps=job.scaled(steps), head_steps=job.scaled(steps // 8), levels=(0.3, 0.7)

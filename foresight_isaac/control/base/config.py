@@ -1,17 +1,37 @@
 """Settings of a mobile base's controller."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 from foresight_isaac.control.base.orca_config import OrcaCfg
 from foresight_isaac.control.base.qp_config import QpCfg
 from foresight_isaac.control.config import GuardCfg, Rollouts, Steps, WeightsCfg
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.settings import Gap, Positive, Settings, Weight, Within
+from foresight_isaac.forecast.config import ForecasterCfg, ForecasterName
+
+_TABLE_6: dict[str, Any] = {
+    "steps": 4,
+    "temperature": 1.5,
+    "noise_correlation": 0.8,
+    "goal_weight": 50,
+    "wall_weight": 1000,
+    "wall_margin": 0.25,
+    "wall_softness": 0.05,
+    "risk_weight": 30,
+    "risk_budget": 0.1,
+    "risk_softness": 0.1,
+    "risk_fade": 0,
+    "person_margin": 0,
+    "smoothness_weight": 0,
+}
 
 
 class BaseMppiCfg(Settings):
     """MPPI for a mobile base (paper, C.1)."""
 
+    protocol: Literal["foresight", "paper"] = "foresight"
+    """`paper` is textbook MPPI straight at the goal, with Table 6's values in place of these."""
     rollouts: Rollouts = 1024
     steps: Steps = 8
     temperature: Positive = 15.0
@@ -25,13 +45,23 @@ class BaseMppiCfg(Settings):
     risk_weight: Weight = 30.0
     risk_budget: Annotated[float, Within(0, 1)] = 0.1
     risk_softness: Positive = 0.1
+    risk_fade: Annotated[float, Within(0, 10)] = 0.0
+    """The risk's weight falls by this much per second ahead, as there is time to react."""
     person_margin: Gap = 0.10
     smoothness_weight: Weight = 20.0
 
+    def effective(self) -> "BaseMppiCfg":
+        """With the protocol applied."""
+        return replace(self, **_TABLE_6) if self.protocol == "paper" else self
 
-class ForecastCfg(Settings):
-    """Which people a crowd planner considers."""
 
+class ForecastCfg(ForecasterCfg):
+    """Which people a crowd planner considers, and how an MPPI planner forecasts them."""
+
+    model: ForecasterName | None = None
+    """In place of the MPPI planner's own forecaster."""
+    delay_s: Annotated[float, Within(0, 4)] = 0.0
+    """How long an MPPI planner's forecast takes to arrive (paper, D.3)."""
     reach: Annotated[float, Within(1, 100)] = 8.0
     max_people: Annotated[int, Within(1, 200)] = 24
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
-from foresight_isaac.control.base.mppi_planner import mppi_planner
+from foresight_isaac.control.base.mppi_planner import MppiPlanner, mppi_planner
 from foresight_isaac.control.base.orca_planner import OrcaPlanner
 from foresight_isaac.control.base.planner import Blind, WallLimits
 from foresight_isaac.control.base.qp_family import qp_planner
@@ -34,7 +34,8 @@ def build(name: str, cfg: BaseControlCfg, guard: bool) -> tuple[Guarded[Any], Ba
 
 def _planner(name: str, cfg: BaseControlCfg) -> Controller[BaseObservation]:
     if ":" in name:
-        return import_plugin(name)(cfg)
+        plugin = import_plugin(name)(cfg)
+        return MppiPlanner(cfg, plugin) if hasattr(plugin, "history_steps") else plugin
     if name == "blind":
         return Blind(cfg)
     if name == "orca":

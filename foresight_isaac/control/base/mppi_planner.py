@@ -1,51 +1,87 @@
 """Tube-informed MPPI for a base: forecast tubes become a chance-constraint cost."""
 
+import cmath
+
 import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.planner import ROUTE_GAP, CrowdPlanner, wall_reach
 from foresight_isaac.control.base.rollouts import TERMS, BaseProblem, roll_out
+from foresight_isaac.control.drives import DifferentialDrive
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.settings import SettingError
 from foresight_isaac.core.tubes import Tubes
-from foresight_isaac.forecast.constant_velocity import ConstantVelocity
+from foresight_isaac.forecast.config import ForecasterName
+from foresight_isaac.forecast.delayed import Delayed
+from foresight_isaac.forecast.forecasters import make_forecaster, weights_key
+from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
 from foresight_isaac.geometry.polyline import interpolate
 
+_FORECASTERS: dict[str, ForecasterName] = {
+    "tube-mppi": "scope",
+    "diff-mppi": "scope-means",
+    "kalman-mppi": "kalman",
+    "log-mppi": "standing",
+    "mppi": "standing",
+}
+_LOG_NOISE_STD = 0.5
+
+
+def mppi_planner(name: str, cfg: BaseControlCfg) -> "MppiPlanner":
+    """The MPPI planner of that name. They differ only in their forecaster and their noise."""
+    model = cfg.forecast.model or _FORECASTERS[name]
+    key = weights_key(model)
+    forecaster = make_forecaster(model, cfg.forecast, key and getattr(cfg.weights, key))
+    return MppiPlanner(cfg, forecaster, _LOG_NOISE_STD if name == "log-mppi" else 0.0)
+
 
 class MppiPlanner(CrowdPlanner):
-    """Rolls out velocities at the forecaster's own step."""
+    """Rolls out velocities, or a differential base's twists, at the forecaster's own step."""
+
+    def __init__(self, cfg: BaseControlCfg, forecaster: Forecaster, log_std: float = 0.0) -> None:
+        self._settings, self._paper = cfg.mppi.effective(), cfg.mppi.protocol == "paper"
+        steps, correlation = self._settings.steps, self._settings.noise_correlation
+        self._sampler = Sampler.autoregressive(steps, correlation, log_std)
+        super().__init__(cfg, forecaster)
+        self._differential = isinstance(self.drive, DifferentialDrive)
+        self._limits = np.array([[-1.0, -1], [1, 1]]) * cfg.robot.max_speed
+        if isinstance(self.drive, DifferentialDrive):
+            self._limits = np.array([self.drive.lowest, self.drive.highest])
+        self._roots = np.tile(np.diag(self._settings.noise * self._limits[1]), (steps, 1, 1))
 
     def reset(self, seed: int = 0) -> None:
         """Start a new episode."""
         super().reset(seed)
-        cfg = self.cfg.mppi
-        sampler = Sampler.autoregressive(cfg.steps, cfg.noise_correlation)
-        self._mppi = Mppi(sampler, cfg.rollouts, cfg.temperature, seed)
+        cfg, delay = self._settings, self.cfg.forecast.delay_s
+        self._mppi = Mppi(self._sampler, cfg.rollouts, cfg.temperature, seed, plain=self._paper)
         self._nominal, self._path = np.zeros((2, cfg.steps, 2))
-        self._roots = np.tile(np.eye(2) * cfg.noise * self.cfg.robot.max_speed, (cfg.steps, 1, 1))
+        self._source = Delayed(self.forecaster, delay) if delay else self.forecaster
+
+    def _forecast(self, observation: BaseObservation, tracks: Tracks) -> Tubes:
+        return self._source(tracks, observation.position, observation.walls)
 
     def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:
-        steps = self.cfg.mppi.steps
+        steps, motion = self._settings.steps, self.drive.motion(observation)
         if steps > len(tubes.times):
             raise SettingError("mppi.steps", f"the forecast has only {len(tubes.times)} steps")
         times = tubes.times[:steps]
-        problem = self.problem(observation, route, tubes)
+        problem, guide = self.problem(observation, route, tubes), self._along(route, times)
         update = self._mppi.improve(
             self._nominal,
             self._roots,
             lambda controls: Rollouts(*roll_out(controls, problem)),
-            self._along(route, times),
+            self._steered(guide, motion.pose[2]) if self._differential else guide,
         )
         self._nominal = interpolate(times + self.drive.tick, times, update.controls)
         self._path = update.positions
         costs = dict(zip(TERMS, update.terms.tolist(), strict=True))
         # Within its budget at every step, the risk costs at most this.
-        affordable = self.cfg.mppi.risk_weight * steps * np.log(2) ** 2
+        affordable = problem.risk_weights.sum() * np.log(2) ** 2
         return Command(
-            velocity=self.drive.limit(observation.position, update.controls[0]),
+            **self.drive.commanded(motion, self.drive.limit(motion.pose, update.controls[0])),
             feasible=update.safe and bool(costs["risk"] <= affordable),
             plan=observation.position + update.positions,
             rollouts=observation.position + update.best,
@@ -58,21 +94,31 @@ class MppiPlanner(CrowdPlanner):
 
         Elsewhere it lies along the shortest route from where the last plan was at that step.
         """
-        cfg, robot, origin = self.cfg.mppi, self.cfg.robot, observation.position
-        travel = robot.max_speed * tubes.times[cfg.steps - 1]
+        cfg, robot, origin = self._settings, self.cfg.robot, observation.position
+        times = tubes.times[: cfg.steps]
+        travel = robot.max_speed * times[-1]
         walls = walls_near(origin, observation.walls, 1.5 * travel + robot.radius + 1)
-        # The barrier gives way where the route itself is tight, or the robot would stall there.
-        room = max(path_distance(route, walls) - wall_reach(self.cfg), ROUTE_GAP)
-        squeeze = min(room / (cfg.wall_margin + 6 * cfg.wall_softness), 1.0)
+        targets, squeeze = np.tile(observation.goal, (cfg.steps, 1)), 1.0
+        if not self._paper:
+            targets = self._headings(origin + self._path, travel)
+            # The barrier gives way where the route itself is tight, or the robot would stall there.
+            room = max(path_distance(route, walls) - wall_reach(self.cfg), ROUTE_GAP)
+            squeeze = min(room / (cfg.wall_margin + 6 * cfg.wall_softness), 1.0)
         starts = np.repeat(tubes.origins, tubes.weights.shape[1], axis=0)[:, None]
         means = tubes.means[:, :, : cfg.steps].reshape(-1, cfg.steps, 2)
         values = {
-            "velocity": observation.velocity,
-            "targets": self._headings(origin + self._path, travel) - origin,
+            "rates": self.drive.motion(observation).rates,
+            "lowest": self._limits[0],
+            "highest": self._limits[1],
+            "differential": self._differential,
+            "heading": observation.heading or 0.0,
+            "targets": targets - origin,
             "walls": walls - np.tile(origin, 2),
             "weights": tubes.weights.ravel(),
             "means": np.concatenate([starts, means], axis=1) - origin,
             "covariances": tubes.covariances[:, :, : cfg.steps].reshape(-1, cfg.steps, 2, 2),
+            "risk_weights": cfg.risk_weight * np.exp(-cfg.risk_fade * (times - times[0])),
+            "swept": not self._paper,
             "reach": robot.radius + observation.person_radius + cfg.person_margin,
             "radius": wall_reach(self.cfg),
             "wall_margin": squeeze * cfg.wall_margin,
@@ -81,11 +127,12 @@ class MppiPlanner(CrowdPlanner):
         }
         return as_float32(BaseProblem, vars(cfg) | vars(robot) | values)
 
-
-def mppi_planner(name: str, cfg: BaseControlCfg) -> MppiPlanner:
-    """The MPPI planner of that name."""
-    if name == "mppi":
-        return MppiPlanner(cfg, ConstantVelocity(dt=0.4, steps=12, frozen=True))
-    from foresight_isaac.forecast.scope_people import ScopePeople
-
-    return MppiPlanner(cfg, ScopePeople(cfg.weights.scope_people))
+    def _steered(self, velocities: Array, heading: float) -> Array:
+        """Twists [H, 2] that turn to each world velocity [H, 2], and make its forward part."""
+        twists, dt, fastest = np.empty_like(velocities), self.forecaster.dt, self._limits[1, 1]
+        for twist, (x, y) in zip(twists, velocities.tolist(), strict=True):
+            local = complex(x, y) * cmath.rect(1, -heading)
+            turn = min(max(0.7 * cmath.phase(local) / dt, -fastest), fastest) if local else 0.0
+            twist[:] = max(local.real, 0.0), turn
+            heading += turn * dt
+        return twists

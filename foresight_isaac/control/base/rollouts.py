@@ -17,32 +17,45 @@ from foresight_isaac.geometry.fastmath import (
     ZERO,
     Lane,
     normal_cdf,
+    sin_cos,
     softplus,
 )
-from foresight_isaac.geometry.jit import lane_function, vector_kernel
+from foresight_isaac.geometry.jit import culling_kernel, lane_function, vector_kernel
 
 TERMS = ("goal", "wall", "risk", "smoothness")
+_CHORDS = 4
+_FAR_DEVIATIONS = f32(4)
 
 
 class BaseProblem(NamedTuple):
     """One tick's inputs, all float32.
 
     Attributes:
-        velocity: [2].
+        rates: [2] velocity, or a differential base's twist.
+        lowest, highest: [2] limits of a twist.
         targets: [H, 2] point to head for at each step.
         walls: [W, 4].
         weights: [M] probability of each mode of each person.
         means: [M, H + 1, 2], starting now.
         covariances: [M, H, 2, 2].
+        risk_weights: [H].
+        swept: Whether the risk is taken at the closest approach within a step, or at its end.
         reach: Distance between centres that counts as a collision.
     """
 
-    velocity: Array
+    rates: Array
+    lowest: Array
+    highest: Array
     targets: Array
     walls: Array
     weights: Array
     means: Array
     covariances: Array
+    risk_weights: Array
+    swept: Lane
+    differential: Lane
+    heading: Lane
+    max_turn_accel: Lane
     reach: Lane
     dt: Lane
     radius: Lane
@@ -53,7 +66,6 @@ class BaseProblem(NamedTuple):
     wall_weight: Lane
     wall_margin: Lane
     wall_softness: Lane
-    risk_weight: Lane
     risk_budget: Lane
     risk_softness: Lane
     smoothness_weight: Lane
@@ -61,29 +73,34 @@ class BaseProblem(NamedTuple):
 
 @vector_kernel
 def roll_out(controls: Array, problem: BaseProblem) -> tuple[Array, Array, Array]:
-    """Positions [H, 2, N], `TERMS` [4, N] and steps in a wall [N], for velocities [H, 2, N]."""
+    """Positions [H, 2, N], `TERMS` [4, N] and steps in a wall [N], for controls [H, 2, N]."""
     steps, _, count = controls.shape
     positions, terms = np.zeros((steps + 1, 2, count), f32), np.zeros((4, count), f32)
-    velocity, unsafe = np.empty((2, count), f32), np.zeros(count, f32)
+    rates, unsafe = np.empty((2, count), f32), np.zeros(count, f32)
+    facing = np.empty((2, count), f32)
+    facing[0], facing[1] = np.cos(problem.heading), np.sin(problem.heading)
     before, after, risk = np.empty(count, f32), np.empty(count, f32), np.empty(count, f32)
-    for n in range(count):
-        velocity[0, n], velocity[1, n] = problem.velocity[0], problem.velocity[1]
+    rates[0], rates[1] = problem.rates[0], problem.rates[1]
     _wall_distances(positions[0], problem.walls, before)
     floor = min(problem.radius, before[0] - f32(1e-4))
     for t in range(steps):
         last, here = positions[t], positions[t + 1]
-        _move(controls[t], velocity, last, here, terms[3], problem)
+        if problem.differential:
+            _roll(controls[t], rates, facing, last, here, problem)
+        else:
+            _slide(controls[t], rates, last, here, problem)
+        _adopt(controls[t], rates, terms[3], problem)
         _wall_distances(here, problem.walls, after)
-        _union_risk(last, here, t, problem, risk)
+        _union_risk(last if problem.swept else here, here, t, problem, risk)
         x, y, goal_x, goal_y = here[0], here[1], problem.targets[t, 0], problem.targets[t, 1]
-        goal, wall, danger = terms[0], terms[1], terms[2]
+        goal, wall, danger, risk_weight = terms[0], terms[1], terms[2], problem.risk_weights[t]
         for n in range(count):
             goal[n] += problem.goal_weight * _length(x[n] - goal_x, y[n] - goal_y)
             intrusion = problem.wall_margin + problem.radius - after[n]
             wall[n] += problem.wall_weight * softplus(intrusion / problem.wall_softness)
         for n in range(count):
             excess = softplus((risk[n] - problem.risk_budget) / problem.risk_softness)
-            danger[n] += problem.risk_weight * excess * excess
+            danger[n] += risk_weight * excess * excess
         last_x, last_y = last[0], last[1]
         for n in range(count):
             # A step as long as the free distances at its two ends could have jumped a wall.
@@ -107,10 +124,8 @@ def _nearest_to_origin(x: Lane, y: Lane, dx: Lane, dy: Lane) -> tuple[Lane, Lane
 
 
 @vector_kernel
-def _move(
-    control: Array, velocity: Array, last: Array, here: Array, cost: Array, problem: BaseProblem
-) -> None:
-    """One step as `Drive.travel` makes it. The control becomes the velocity that is reached."""
+def _slide(control: Array, velocity: Array, last: Array, here: Array, problem: BaseProblem) -> None:
+    """One step as `BaseDrive` makes it. The control becomes the velocity that is reached."""
     dt, top, accel = problem.dt, problem.max_speed, problem.max_accel
     ux, uy, vx, vy = control[0], control[1], velocity[0], velocity[1]
     for n in range(len(ux)):
@@ -124,10 +139,46 @@ def _move(
         for n in range(len(ux)):
             ramp = _length(ux[n] - vx[n], uy[n] - vy[n]) / accel
             end[n] = start[n] + u[n] * dt - HALF * (u[n] - v[n]) * ramp
+
+
+@vector_kernel
+def _roll(
+    control: Array, twist: Array, facing: Array, last: Array, here: Array, problem: BaseProblem
+) -> None:
+    """One step as `DifferentialDrive` makes it, along chords. `facing` is a unit vector."""
+    dt, piece = problem.dt, problem.dt / f32(_CHORDS)
+    speed, turn, v, w = control[0], control[1], twist[0], twist[1]
+    cos, sin, x, y = facing[0], facing[1], here[0], here[1]
+    (slowest, rightmost), (fastest, leftmost) = problem.lowest, problem.highest
+    ramp = np.empty(len(v), f32)
+    for n in range(len(v)):
+        dv = min(max(speed[n], slowest), fastest) - v[n]
+        dw = min(max(turn[n], rightmost), leftmost) - w[n]
+        needed = max(abs(dv) / problem.max_accel, abs(dw) / problem.max_turn_accel, f32(1e-6))
+        ramp[n] = min(needed, dt)
+        speed[n], turn[n] = v[n] + dv * ramp[n] / needed, w[n] + dw * ramp[n] / needed
+    for n in range(len(v)):
+        x[n], y[n] = last[0, n], last[1, n]
+    for chord in range(_CHORDS):
+        middle = (f32(chord) + HALF) * piece
+        for n in range(len(v)):
+            share = min(middle / ramp[n], ONE)
+            s, c = sin_cos(HALF * piece * (w[n] + share * (turn[n] - w[n])))
+            along, across = cos[n] * c - sin[n] * s, sin[n] * c + cos[n] * s
+            length = piece * (v[n] + share * (speed[n] - v[n]))
+            x[n], y[n] = x[n] + length * along, y[n] + length * across
+            cos[n], sin[n] = along * c - across * s, across * c + along * s
+
+
+@vector_kernel
+def _adopt(control: Array, rates: Array, cost: Array, problem: BaseProblem) -> None:
+    """Take on the new rates, and pay for the change. A turn counts by the speed of the rim."""
     for axis in range(2):
-        u, v = control[axis], velocity[axis]
-        for n in range(len(ux)):
-            cost[n] += problem.smoothness_weight * (u[n] - v[n]) * (u[n] - v[n])
+        u, v = control[axis], rates[axis]
+        lever = problem.radius if problem.differential and axis else ONE
+        weight = problem.smoothness_weight * lever * lever
+        for n in range(len(u)):
+            cost[n] += weight * (u[n] - v[n]) * (u[n] - v[n])
             v[n] = u[n]
 
 
@@ -153,25 +204,37 @@ def _wall_distances(points: Array, walls: Array, distances: Array) -> None:
 
 @vector_kernel
 def _union_risk(last: Array, here: Array, t: int, problem: BaseProblem, risk: Array) -> None:
-    """Eq. 53, at the closest approach within the step so that nobody slips between two steps."""
+    """Eq. 53, at the closest approach between `last` and `here`. Far modes are skipped."""
     x0, y0, x1, y1, reach = last[0], last[1], here[0], here[1], problem.reach
-    farthest = f32(t + 1) * problem.dt * f32(1.5) * problem.max_speed
-    farthest = max(
-        farthest, f32(t + 1) * problem.dt * _length(problem.velocity[0], problem.velocity[1])
-    )
+    (cx0, cy0, radius0), (cx1, cy1, radius1) = _enclose(x0, y0), _enclose(x1, y1)
+    near, first = reach + max(radius0, radius1), t if problem.swept else t + 1
     for n in range(len(risk)):
         risk[n] = ZERO
     for m in range(len(problem.weights)):
         weight, mean, covariance = problem.weights[m], problem.means[m], problem.covariances[m, t]
-        ax, ay, bx, by = mean[t, 0], mean[t, 1], mean[t + 1, 0], mean[t + 1, 1]
+        ax, ay, bx, by = mean[first, 0], mean[first, 1], mean[t + 1, 0], mean[t + 1, 1]
         xx, xy, yy = covariance[0, 0], f32(2) * covariance[0, 1], covariance[1, 1]
-        px, py = _nearest_to_origin(ax, ay, bx - ax, by - ay)
-        if _length(px, py) > farthest + reach + f32(5) * np.sqrt(xx + yy):
+        px, py = ax - cx0, ay - cy0
+        px, py = _nearest_to_origin(px, py, bx - cx1 - px, by - cy1 - py)
+        widest = HALF * (xx + yy + _length(xx - yy, xy))
+        if _length(px, py) > near + _FAR_DEVIATIONS * np.sqrt(widest):
             continue
         for n in range(len(risk)):
             px, py = ax - x0[n], ay - y0[n]
             px, py = _nearest_to_origin(px, py, bx - x1[n] - px, by - y1[n] - py)
             px += f32(1e-6)  # Dead centre has no direction.
             squared = px * px + py * py
-            variance = (xx * px * px + xy * px * py + yy * py * py) / max(squared, TINY)
-            risk[n] += weight * normal_cdf((reach - np.sqrt(squared)) / np.sqrt(variance + TINY))
+            # The variance along the offset is `form / squared`.
+            form = xx * px * px + xy * px * py + yy * py * py + f32(1e-20)
+            risk[n] += weight * normal_cdf((reach * np.sqrt(squared) - squared) / np.sqrt(form))
+
+
+@culling_kernel
+def _enclose(x: Array, y: Array) -> tuple[Lane, Lane, Lane]:
+    """The centre and radius of a disc that holds the points."""
+    left = bottom = HUGE
+    right = top = -HUGE
+    for n in range(len(x)):
+        left, right = min(left, x[n]), max(right, x[n])
+        bottom, top = min(bottom, y[n]), max(top, y[n])
+    return HALF * (left + right), HALF * (bottom + top), HALF * _length(right - left, top - bottom)
