@@ -7,6 +7,7 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.polyline import interpolate
 
 CERTIFIED_S, STEP_S, _FAR_STEP_S = 2.0, 0.25, 0.5
+_GROWTH = 0
 
 
 class Horizon:
@@ -50,7 +51,7 @@ class Horizon:
         window = min(_FAR_STEP_S, end)
         last, earlier = _weights(np.array([end, end - window]), given)
         means = _weights(self.times, given) + np.outer(late / window, last - earlier)
-        covariances = _weights(self.times, given) * np.square(1 + late / end)[:, None]
+        covariances = _weights(self.times, given) * ((1 + late / end) ** _GROWTH)[:, None]
         robot = _weights(given, self.times)
         return means, covariances, np.kron(means, np.eye(2)), np.kron(robot, np.eye(2))
 

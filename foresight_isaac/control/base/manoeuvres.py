@@ -12,6 +12,7 @@ from foresight_isaac.geometry.planar import nearest_to_origin, norm
 
 _TURNS = np.radians([0, -15, 15, -30, 30, -50, 50, -75, 75, -105, 105, -140, 140, 180])
 _VELOCITIES = [*np.exp(1j * _TURNS[1:]), *0.4 * np.exp(1j * _TURNS), 0j]
+_DODGES = [*np.exp(1j * np.radians([0, -35, 35, -80, 80, -135, 135])), 0j]
 _LOYALTY = 0.2
 """Taken off the last plan's cost, so that near ties do not make the robot dither."""
 _WORTH_SOLVING = 1.5
@@ -27,10 +28,15 @@ class Way(NamedTuple):
 
 
 def swerves_within(horizon: float) -> Array:
-    """The rows that `fan` takes: the last plan, the route, and each velocity for several times."""
+    """The rows that `fan` takes. The first is the last plan."""
     durations = [duration for duration in (0.5, 1.25, 2.5) if duration < horizon] + [horizon]
-    rows = [(np.nan, np.nan, horizon), (np.nan, np.nan, 1.0), (0, 0, 0)]
-    return np.array(rows + [(v.real, v.imag, d) for d in durations for v in _VELOCITIES])
+    later = [start for start in (1.0, 2.0, 3.0) if start < horizon]
+    rows = [(0j, start, 0.0, 1.0) for start in (horizon, *later, 0.0)]
+    rows += [(velocity, 0, end, 1) for end in durations for velocity in _VELOCITIES]
+    if horizon > 2:
+        rows += [(velocity, 0, end, 0) for end in (0.75, 1.5) for velocity in _DODGES]
+        rows += [(velocity, start, start + 1, 1) for start in later for velocity in _DODGES]
+    return np.array([(velocity.real, velocity.imag, *times) for velocity, *times in rows])
 
 
 def find_ways(

@@ -109,8 +109,9 @@ def fan(
         walls: [W, 4], which the plans slide along.
         keep: The distance that they try to keep from the walls.
         previous: [T, 2] the last plan.
-        swerves: [C, 3] rows of a velocity and its duration. The velocity is a share of top speed,
-            along the route and to its left, or NaN for the previous plan.
+        swerves: [C, 5] rows of along, left, start, end and pace. The plan is the previous one until
+            the time `start`. Until `end` it heads along the route and to its left at those shares
+            of the wanted speed, and after that it follows the route at the share `pace`.
 
     Returns:
         Plans [C, T, 2], their paths [C, T + 1, 2], and the velocity [C, T, 2] that the route wants
@@ -123,8 +124,8 @@ def fan(
     accel = brake, base.accel[1]
     for c in range(count):
         pose, rates = (0.0, 0.0, base.heading), (base.rates[0], base.rates[1])
-        along, left, duration, vertex, time = swerves[c, 0], swerves[c, 1], swerves[c, 2], 1, 0.0
-        vx, vy = 0.0, 0.0
+        along, left, start, end, pace = swerves[c]
+        vertex, time, vx, vy = 1, 0.0, 0.0, 0.0
         for t, step in enumerate(steps):
             x, y, heading = pose
             vertex = _next_vertex(route, vertex, x, y)
@@ -134,17 +135,19 @@ def fan(
                 speed = min(speed, distance / max(step, _SETTLING_S), math.sqrt(brake * distance))
             dx, dy = dx * speed / distance, dy * speed / distance
             wanted[c, t, 0], wanted[c, t, 1] = dx, dy
-            swerving, time = time + step / 2 < duration, time + step
-            if swerving and math.isnan(along):
+            middle, time = time + step / 2, time + step
+            if middle < start:
                 target = previous[t, 0], previous[t, 1]
             else:
-                if swerving:
+                if middle < end:
                     scale = _URGENCY * top / max(speed, 1e-9)
                     dx, dy = scale * (along * dx - left * dy), scale * (along * dy + left * dx)
+                else:
+                    dx, dy = pace * dx, pace * dy
                 target = _limited(dx, dy, top, base.per_axis)
                 target = _sliding(target, x + vx * step / 2, y + vy * step / 2, walls, keep, brake)
                 if differential:
-                    reverse = swerving and duration <= _REVERSING_S and lowest[0] < 0
+                    reverse = middle < end <= start + _REVERSING_S and lowest[0] < 0
                     target = _twist(target, heading + rates[1] * step / 2, step, accel[1], reverse)
             if differential:
                 after = (

@@ -171,10 +171,3 @@ def _prices(cfg: BaseControlCfg, horizon: Horizon, comfort: Array) -> Prices:
         comfort=comfort * share,
         danger=_DANGER_WEIGHT * np.exp(-horizon.times / _DANGER_FADES_S) * share,
     )
-
-
-def qp_planner(name: str, cfg: BaseControlCfg) -> QpPlanner:
-    """The QP planner of that name."""
-    from foresight_isaac.control.base import qp_family
-
-    return qp_family.qp_planner(name, cfg)
