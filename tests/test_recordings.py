@@ -192,7 +192,7 @@ def test_three_real_formats_of_the_hotel_scene_agree(shared_data):
     )
     text, obsmat, trajnet = map(np.concatenate, (text, obsmat, trajnet))
     np.testing.assert_allclose(obsmat, text, atol=0.11)  # They were calibrated apart.
-    assert set(map(tuple, trajnet[:, 1:])) <= set(map(tuple, text[:, 1:]))
+    assert set(map(tuple, trajnet[:, 1:])) <= set(map(tuple, obsmat[:, 1:].round(2)))
 
 
 @pytest.mark.parametrize(
