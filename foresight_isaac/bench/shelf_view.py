@@ -24,7 +24,7 @@ from foresight_isaac.stage.scenes import HAND, OBJECT, ROBOT, add_hand, build_st
 
 _OVERSAMPLE, _BACKGROUND = 2, (232, 236, 242)
 _REFERENCE, _PLAN, _FORECAST = (236, 128, 36), (28, 104, 214), (170, 64, 216)
-_LEAST_WEIGHT = 0.05
+_LEAST_WEIGHT, _HAND_RINGS_EVERY = 0.05, 6
 
 
 class ShelfView:
@@ -73,9 +73,9 @@ class ShelfView:
 
     def _annotate(self, pen: ImageDraw.ImageDraw, command: Command) -> None:
         if command.tubes is not None:
-            _draw_tubes(pen, command.tubes, self._tool_pixels, _REFERENCE, 50)
+            _draw_tubes(pen, command.tubes, self._tool_pixels, _REFERENCE, 1)
         if command.hand_tubes is not None:
-            _draw_tubes(pen, command.hand_tubes, self._pixels, _FORECAST, 12)
+            _draw_tubes(pen, command.hand_tubes, self._pixels, _FORECAST, _HAND_RINGS_EVERY)
         for rollout in () if command.rollouts is None else command.rollouts:
             pen.line(self._tool_pixels(rollout[::2]).ravel().tolist(), (*_PLAN, 60), 2)
         if command.plan is not None:
@@ -93,18 +93,19 @@ def _draw_tubes(
     tubes: Tubes,
     to_pixels: Callable[[Array], Array],
     colour: tuple[int, int, int],
-    opacity: int,
+    every: int,
 ) -> None:
-    """Each likely mode's mean, and its ellipses of one standard deviation."""
+    """Each likely mode's mean, and at some steps its ellipse of one standard deviation."""
     circle, dim = unit_circle(20), tubes.origins.shape[1]
     for body, mode in np.argwhere(tubes.weights > _LEAST_WEIGHT):
         means, strength = tubes.means[body, mode], np.sqrt(tubes.weights[body, mode])
-        for mean, covariance in zip(means, tubes.covariances[body, mode], strict=True):
+        rings = zip(means[::-every], tubes.covariances[body, mode, ::-every], strict=True)
+        for mean, covariance in rings:
             nudged = to_pixels(mean + 1e-4 * np.eye(dim + 1, dim, k=-1))
             jacobian = (nudged[1:] - nudged[0]).T / 1e-4
             root = np.linalg.cholesky(jacobian @ covariance @ jacobian.T + 1e-6 * np.eye(2))
             outline = (nudged[0] + circle @ root.T).ravel().tolist()
-            pen.polygon(outline, (*colour, round(opacity * strength)))
+            pen.polygon(outline, (*colour, round(40 * strength)))
         line = to_pixels(np.vstack([tubes.origins[body], means])).ravel().tolist()
         pen.line(line, (*colour, round(255 * strength)), 3)
 

@@ -76,9 +76,9 @@ class ArmLayout:
         return self.scenario.errors.scene * directions / lengths(directions)[:, None]
 
 
-def check_range(key: str, joints: Array) -> None:
-    """Refuse joints [7] that the arm cannot take."""
+def check_range(key: str, joints: Array, tolerance: float = 0.0) -> None:
+    """Refuse joints [7] that the arm cannot come within `tolerance` of."""
     for joint, (angle, low, high) in enumerate(zip(joints, panda.LOWER, panda.UPPER, strict=True)):
-        if not low <= angle <= high:
+        if not low - tolerance <= angle <= high + tolerance:
             problem = f"expected radians from {low:g} to {high:g}, got {angle:g}"
             raise SettingError(f"{key}[{joint}]", problem)

@@ -58,7 +58,7 @@ def draw_reach_layout(scenario: ReachScenario, seed: int) -> ReachLayout:
     scenario.site.check_surveyed(scenario.stage)
     start, goal = np.array(scenario.robot.start or panda.HOME), np.array(scenario.robot.goal)
     check_range("robot.start", start)
-    check_range("robot.goal", goal)
+    check_range("robot.goal", goal, scenario.goal_tolerance)
     return ReachLayout(
         scenario=scenario, solids=scenario.obstacles, start=start, goal=goal, seed=seed
     )

@@ -16,9 +16,7 @@ from foresight_isaac.core.settings import SettingError
 from foresight_isaac.scenario.arm import MAX_OBSTACLES
 from foresight_isaac.scenario.crowd import MAX_WALLS, CrowdScenario
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
-from foresight_isaac.scenario.loading import Layout, ScenarioFile, naming
-from foresight_isaac.scenario.reach import ReachScenario
-from foresight_isaac.scenario.shelf import ShelfScenario
+from foresight_isaac.scenario.loading import AnyScenario, Layout, ScenarioFile, naming
 from foresight_isaac.scenario.site import BaseSiteCfg, SiteCfg
 from foresight_isaac.stage.colliders import Survey
 from foresight_isaac.stage.enclosing import enclose
@@ -88,9 +86,7 @@ def look_round(stage: Usd.Stage, site: SiteCfg, survey: Survey) -> Iterator[None
     return survey.walk(stage.GetPseudoRoot(), np.array(to_scenario(stage, site)), skip)
 
 
-def with_obstacles(
-    settings: CrowdScenario | ShelfScenario | ReachScenario, survey: Survey
-) -> CrowdScenario | ShelfScenario | ReachScenario:
+def with_obstacles(settings: AnyScenario, survey: Survey) -> AnyScenario:
     """The settings with the survey's obstacles, in place of any taken before."""
     if not survey.colliders:
         raise SettingError("stage", "has no colliders; add them in Isaac Sim (Physics > Collider)")
