@@ -106,7 +106,6 @@ def _base_keys(stage: Usd.Stage, form: Form) -> dict[str, Any]:
             "region": _numbers(form.region, "Region", 4) if form.region else None,
             "ignore": form.ignore.split(),
             "robot": None if form.robot == DISC else form.start,
-            "drive": "differential" if form.robot == DIFFERENTIAL else "holonomic",
         }
     )
     frame, robot = sites.to_scenario(stage, site), dict[str, Any]()
@@ -115,6 +114,8 @@ def _base_keys(stage: Usd.Stage, form: Form) -> dict[str, Any]:
     else:
         start = sites.steered_point(stage, site, frame).round(4).tolist()
         robot["radius"] = sites.own_radius(stage, site)
+    if form.robot == DIFFERENTIAL:
+        robot["drive"] = "differential"
     goal = _place(stage, form.goal, "Goal", frame, 2)
     ends = [
         [x - _DOORWAY_M, y - _DOORWAY_M, x + _DOORWAY_M, y + _DOORWAY_M] for x, y in (goal, start)

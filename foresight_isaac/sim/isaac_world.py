@@ -1,5 +1,6 @@
 """The Isaac worlds. Their views are valid from Play until Stop."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class IsaacBase:
 
     def drive(self, targets: Array) -> None:
         """Set the velocity [2]."""
-        self._body.set_velocities([[*targets.tolist(), 0.0]], [[0.0, 0.0, 0.0]])
+        self._body.set_velocities([[*targets[:2].tolist(), 0.0]], [[0.0, 0.0, 0.0]])
 
     def halt(self) -> None:
         """Stand still, since physics runs on until the timeline pauses."""
@@ -55,8 +56,8 @@ class IsaacBase:
 class OwnBase(IsaacBase):
     """The user's base, moved by the velocity of its body, whose x axis is forward.
 
-    With a `lead`, it is differential. The planner then moves the point that far ahead of the
-    body's origin, which forward speed and yaw rate together can send in any direction.
+    With a `lead`, a differential base passes as holonomic. The planner moves the point that far
+    ahead of the body's origin, which forward speed and yaw rate together can send anywhere.
     """
 
     def __init__(self, path: str, lead: float) -> None:
@@ -74,14 +75,15 @@ class OwnBase(IsaacBase):
         w, x, y, z = orientation
         forward = np.array([1 - 2 * (y * y + z * z), 2 * (x * y + w * z)])
         self._forward = forward / np.hypot(*forward)
-        return State(position[:2] + self._lead * self._forward, self._velocity.copy())
+        point, heading = position[:2] + self._lead * self._forward, math.atan2(*forward[::-1])
+        return State(point, self._velocity.copy(), heading=heading)
 
     def drive(self, targets: Array) -> None:
-        """Set the steered point's velocity [2]. Rising and falling are left to physics."""
-        self._velocity, linear, yaw_rate = targets.copy(), targets, 0.0
+        """Set the steered point's velocity [2], and any turn rate after it. Physics does z."""
+        self._velocity, linear, yaw_rate = targets[:2].copy(), targets[:2], targets[2:].sum()
         if self._lead:
             x, y = self._forward
-            linear, yaw_rate = self._forward * (targets @ [x, y]), targets @ [-y, x] / self._lead
+            linear, yaw_rate = self._forward * (linear @ [x, y]), linear @ [-y, x] / self._lead
         rising = _row(self._body.get_velocities()[0])[2]
         self._body.set_velocities(np.array([[*linear, rising]]), np.array([[0, 0, yaw_rate]]))
 

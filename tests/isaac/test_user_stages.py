@@ -1,11 +1,14 @@
 """Obstacles from someone else's stage, headless and through the window."""
 
 import json
+import math
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
+import tomli_w
 from pxr import Gf, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
 
@@ -237,17 +240,27 @@ def test_an_arm_works_in_a_one_mesh_shelf(user, kit):
 
 
 @pytest.mark.parametrize(
-    ("version", "drive", "frame"),
-    [("5.1.0", "holonomic", stages.FRAMES[0]), ("6.0.1", "differential", stages.FRAMES[1])],
+    ("version", "drive", "lead", "frame"),
+    [
+        ("5.1.0", "holonomic", 0, stages.FRAMES[0]),
+        ("6.0.1", "differential", 0, stages.FRAMES[1]),
+        ("6.0.1", "differential", 0.2, stages.FRAMES[1]),
+    ],
 )
-def test_the_users_own_base_is_driven(user, kit, drive, frame):
+def test_the_users_own_base_is_driven(user, kit, drive, lead, frame):
     stages.add_cart(stages.warehouse("site.usda", *frame), yaw=2.0)
     kit.context.open("site.usda")
     user.enter({"Robot": f"Your base, {drive}", "Start": "/World/cart", "Goal": "/World/dock"})
     user.enter({"Set-up file": "cart.toml", "Crowd size": 0})
     user.click("Save set-up")
+    if lead:  # As set-ups were stored before the planners could turn.
+        keys = tomllib.loads(Path("cart.toml").read_text())
+        keys["site"] |= {"drive": keys["robot"].pop("drive"), "lead": lead}
+        keys["robot"]["radius"] += lead
+        keys["robot"]["start"] = [2 + lead * math.cos(2), 3 + lead * math.sin(2)]
+        Path("cart.toml").write_text(tomli_w.dumps(keys))
     user.load("cart.toml")
-    lead, samples = 0.2 * (drive == "differential"), []
+    samples = []
 
     def sample(*_):
         cart = kit.manager.engine[1].body("/World/cart")
