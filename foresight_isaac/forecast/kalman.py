@@ -8,14 +8,14 @@ import numpy as np
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import Hand
 from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.forecast.sightings import Sighting
 
 FADE_S, SPEED_STD = 0.4, 0.35
 """The velocity is an Ornstein-Uhlenbeck process with this time constant and deviation in m/s."""
-_NEW_IMAGE_S = 0.005
 
 
 class _Belief(NamedTuple):
-    time: float
+    sighting: Sighting
     mean: Array
     covariance: Array
 
@@ -38,13 +38,17 @@ class HandKalman:
     def __init__(self) -> None:
         self._beliefs: dict[int, _Belief] = {}
 
+    def reset(self) -> None:
+        """Forget every hand."""
+        self._beliefs = {}
+
     def __call__(self, time: float, hands: Sequence[Hand], times: Array) -> Tubes:
         """Tubes [N, 1, T, 3] of the palms, `times` [T] seconds after `time`."""
-        self._beliefs = {hand.id: self._update(time - hand.age, hand) for hand in hands}
+        self._beliefs = {hand.id: self._update(Sighting(time - hand.age, hand)) for hand in hands}
         means, covariances = [], []
         for hand in hands:
             belief = self._beliefs[hand.id]
-            matrix, noise = transition(time - belief.time + times)
+            matrix, noise = transition(time - belief.sighting.time + times)
             means.append((matrix @ belief.mean)[:, :3])
             covariances.append(
                 (matrix @ belief.covariance @ matrix.swapaxes(1, 2) + noise)[:, :3, :3]
@@ -57,15 +61,16 @@ class HandKalman:
             covariances=np.reshape(covariances, (-1, 1, len(times), 3, 3)),
         )
 
-    def _update(self, seen: float, hand: Hand) -> _Belief:
+    def _update(self, seen: Sighting) -> _Belief:
+        hand = seen.hand
         belief, error = self._beliefs.get(hand.id), hand.covariance + 1e-6 * np.eye(3)
         if belief is None:
             covariance = SPEED_STD**2 * np.eye(6)
             covariance[:3, :3] = error
             return _Belief(seen, np.append(hand.palm, np.zeros(3)), covariance)
-        if seen < belief.time + _NEW_IMAGE_S:
+        if not seen.follows(belief.sighting):
             return belief
-        (matrix,), (noise,) = transition(np.array([seen - belief.time]))
+        (matrix,), (noise,) = transition(np.array([seen.time - belief.sighting.time]))
         mean, covariance = matrix @ belief.mean, matrix @ belief.covariance @ matrix.T + noise
         gain = np.linalg.solve(covariance[:3, :3] + error, covariance[:3]).T
         return _Belief(
