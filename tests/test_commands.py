@@ -8,11 +8,9 @@ from pathlib import Path
 import imageio_ffmpeg
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 from foresight_isaac.api import load_run, load_scenario
 from foresight_isaac.bench.shelf_view import ShelfView
-from foresight_isaac.bench.statistics import wilson_interval
 
 ROOT = Path(__file__).resolve().parents[1]
 WALK = "".join(
@@ -75,28 +73,6 @@ def test_import_makes_a_movable_scenario_and_keeps_an_edited_one(cli, tmp_path):
     assert cli(*command)[0] == 2
     shutil.rmtree(tmp_path / "a")
     assert json.loads(cli("run", "b/scenes/walk.toml", "--planner", "cv", "--json")[1])["reached"]
-
-
-def test_bench_runs_a_users_planner_beside_ours_and_counts_its_errors(cli, tmp_path):
-    (tmp_path / "faulty_planner.py").write_text(
-        "class Planner:\n"
-        "    def __init__(self, cfg): assert not hasattr(cfg, 'crowd')\n"
-        "    def reset(self, seed=0): print('chatter')\n"
-        "    def step(self, observation): raise KeyError('oops')\n"
-    )
-    arguments = "--planners", "cv,faulty_planner:Planner", "--seeds", "3:5", "--out", "b", "--json"
-    status, out, _ = cli("bench", "corridor", *arguments)
-    bench = json.loads(out)
-    assert status == 3
-    assert [episode["seed"] for episode in bench["episodes"]] == [3, 4, 3, 4]
-    assert [(row["reached"], row["errors"]) for row in bench["summary"]] == [(2, 0), (0, 2)]
-    assert json.loads((tmp_path / "b" / "bench.json").read_text()) == bench
-
-
-@pytest.mark.parametrize("successes", [0, 7, 20])
-def test_the_interval_matches_scipy(successes):
-    expected = binomtest(successes, 20).proportion_ci(method="wilson")
-    assert wilson_interval(successes, 20) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(

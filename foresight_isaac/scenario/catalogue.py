@@ -1,12 +1,11 @@
 """Finding scenario files and reading their TOML."""
 
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from foresight_isaac.core.errors import InputError, unknown
-from foresight_isaac.core.files import SCENES, read_text
+from foresight_isaac.core.files import SCENES, read_toml
 
 
 def built_in() -> dict[str, Path]:
@@ -51,10 +50,7 @@ def locate(name: str | Path) -> Path:
 
 def read_table(path: Path) -> dict[str, Any]:
     """The file's keys, unchecked."""
-    try:
-        return tomllib.loads(read_text(path, max_megabytes=5))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+    return read_toml(path, max_megabytes=5)
 
 
 def file_entries(table: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
