@@ -45,7 +45,9 @@ class CrowdView:
         self._disc(layout.goal, robot_cfg.goal_tolerance, (*_GOAL, 70), _GOAL)
         self._line(np.vstack([trace["robot"][trace["t"] <= time], robot]), (*_ROBOT, 70), 1.5)
         if command is not None and command.tubes is not None:
-            self._tubes(command.tubes, None if command.plan is None else len(command.plan))
+            # People's tubes are cut to the plan's length; a maze's tube is the robot's own path.
+            plan = command.plan if layout.population else None
+            self._tubes(command.tubes, None if plan is None else len(plan))
         for wall in layout.walls:
             self._line(wall.reshape(2, 2), _WALL, 4)
         if command is not None:

@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -80,12 +81,13 @@ def add_recording(add: Add) -> None:
 
 def add_seeds(add: Add) -> None:
     """Give a command the `--seeds A:B` option."""
-    summary = "A up to B-1 (default: 0:10)"
+    summary = "A up to B-1, or with A:B:STEP only some (default: 0:10)"
     add("--seeds", type=_seed_range, default=range(10), metavar="A:B", help=summary)
 
 
 def _seed_range(text: str) -> range:
-    first, _, last = text.partition(":")
-    if not (first.isdecimal() and last.isdecimal() and int(first) < int(last) <= 2**32):
-        raise argparse.ArgumentTypeError(f"expected A:B with A below B, such as 0:10, got {text!r}")
-    return range(int(first), int(last))
+    if re.fullmatch(r"\d+:\d+(:[1-9]\d*)?", text):
+        seeds = range(*map(int, text.split(":")))
+        if seeds and seeds.stop <= 2**32:
+            return seeds
+    raise argparse.ArgumentTypeError(f"expected A:B with A below B, such as 0:10, got {text!r}")

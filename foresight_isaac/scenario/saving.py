@@ -1,27 +1,24 @@
 """Settings written back to files."""
 
-import json
 from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.files import read_text
+from foresight_isaac.core.files import read_json
 from foresight_isaac.core.results import write_json
 from foresight_isaac.core.settings import Settings
-from foresight_isaac.scenario.crowd import CrowdScenario
-from foresight_isaac.scenario.loading import ScenarioFile, anchor_paths, check_scenario
-from foresight_isaac.scenario.shelf import ShelfScenario
+from foresight_isaac.scenario.loading import AnyScenario, ScenarioFile, anchor_paths, check_scenario
 
 RUN_SCENARIO = "scenario.json"
 
 
-def to_table(settings: CrowdScenario | ShelfScenario) -> dict[str, Any]:
+def to_table(settings: AnyScenario) -> dict[str, Any]:
     """The keys that differ from their defaults."""
     return {"kind": settings.kind} | _plain(settings)
 
 
-def save_beside_run(folder: Path, settings: CrowdScenario | ShelfScenario) -> None:
+def save_beside_run(folder: Path, settings: AnyScenario) -> None:
     """Keep what a run was made from, overrides included, so that its scene can be rebuilt."""
     table = to_table(settings)
     anchor_paths(table, Path.cwd())
@@ -33,10 +30,8 @@ def load_beside_run(folder: Path) -> ScenarioFile:
     path = folder / RUN_SCENARIO
     if not path.is_file():
         raise InputError(f"{folder}: has no {RUN_SCENARIO}; name a folder from `run --out`")
-    try:
-        table = dict(json.loads(read_text(path, max_megabytes=5)))
-    except (json.JSONDecodeError, TypeError) as error:
-        raise InputError(f"{path}: not a JSON object: {error}") from None
+    if not isinstance(table := read_json(path, max_megabytes=5), dict):
+        raise InputError(f"{path}: not a JSON object")
     return check_scenario(path, table)
 
 

@@ -14,7 +14,12 @@ PACKAGES = {
     "tomli_w": "tomli-w>=1.0",
 }
 """What the window imports beyond Kit's numpy, scipy, torch and pxr, and how to ask pip for it."""
-COMMAND_PACKAGES = {"imageio_ffmpeg": "imageio-ffmpeg>=0.5", "PIL": "pillow", "rich": "rich>=13"}
+COMMAND_PACKAGES = {
+    "filelock": "filelock>=3.12",
+    "imageio_ffmpeg": "imageio-ffmpeg>=0.5",
+    "PIL": "pillow",
+    "rich": "rich>=13",
+}
 """What only the commands need besides."""
 
 

@@ -100,7 +100,7 @@ def _inputs(bench: Bench) -> Table:
     found = {"--sim": bench["sim"], "--set": " ".join(bench["overrides"])}
     if "seeds" in bench:
         seeds = range(*bench["seeds"])
-        found["Seeds"] = f"{seeds[0]} to {seeds[-1]}"
+        found["Seeds"] = f"{seeds[0]} to {seeds[-1]}" + f", every {seeds.step}" * (seeds.step > 1)
     found |= {key: value for key, value in bench.get("provenance", {}).items() if key != "settings"}
     return [["Input", "Value or digest"], *([k, str(v)] for k, v in flattened(found) if v)]
 
