@@ -60,6 +60,20 @@ class Mixture(NamedTuple):
         optimiser.step(objective)
         return log_scales.detach()
 
+    def widening(self, truth: Tensor, level: float = 0.9) -> Tensor:
+        """Log-scales [T] that make the regions of this `level` hold that share of these steps.
+
+        Eq. 37 is ruled by how smooth a trajectory is, and a planner needs to know where it is. The
+        scales lie on a line, because uneven ones would bend the tube's correlations.
+        """
+        steps = truth.shape[1]
+        log_scales = torch.zeros(steps, dtype=torch.float64)
+        for change in (2, 1, 0.5, 0.25, 0.125, 0.0625, 0.03125):
+            held = self.inflated(log_scales.to(self.means)).coverage(truth, level).double().mean(0)
+            log_scales += change * torch.sign(level - held)
+        line = torch.vander(torch.linspace(0, 1, steps).double(), 2)
+        return (line @ line.pinverse() @ log_scales).to(self.means)
+
     def coverage(self, truth: Tensor, level: float = 0.9) -> Tensor:
         """Whether each true step [B, T] lies in the mixture's highest-density region."""
         parts = self.weights, self.means, self.marginals(), truth.double()

@@ -26,7 +26,7 @@ from foresight_isaac.training.job import Job
 from foresight_isaac.training.recipe import Recipe
 from foresight_isaac.training.scope_backbone import Explainer, fit_backbone, fit_whitening
 
-_HEAD_ROWS = 100_000
+_HEAD_ROWS, _COVERAGE_ROWS = 100_000, 1500
 _HEAD_SETTINGS = ("kept_modes", "bandwidth", "rank", "guidance")
 
 
@@ -138,6 +138,9 @@ def fit_tubes(
         nll = float(mixture.inflated(candidate.log_scales).nll(held_truth).mean())
         candidates.append((nll, level, candidate))
     _, level, best = min(candidates, key=lambda entry: entry[0])
+    if recipe.hold_coverage:
+        held_context, held_truth = calibration.thinned(_COVERAGE_ROWS).tensors(device)
+        best.log_scales += best(held_context).widening(held_truth)
     return best.cpu().eval(), level
 
 
