@@ -30,6 +30,8 @@ class ScopeCfg(Settings):
     """Make the first mode the best single guess, and place the others relative to it."""
     bandwidth: Count = 2
     rank: Count = 4
+    memory: Annotated[int, Within(0, 8)] = 2
+    """Whitening regresses each step on this many before it. At 0, each has its own spread."""
     guidance: Annotated[float, Within(0, 10)] = 1.0
     """Weight of classifier-free guidance on the items. 1 is none."""
 

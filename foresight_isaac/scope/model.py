@@ -15,9 +15,6 @@ from foresight_isaac.scope.config import Context, ScopeCfg
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.precision import RIDGE, PrecisionHead
 
-MEMORY = 2
-"""Whitening regresses each step on this many before it."""
-
 
 class Modes(NamedTuple):
     """The likeliest K modes of B contexts. All but the weights are flattened to B·K rows.
@@ -123,5 +120,5 @@ class Scope(Network):
 
     @cached_property
     def _whitening(self) -> Array:
-        width = min((MEMORY + 1) * self.cfg.dim, self.cfg.size)
+        width = min((self.cfg.memory + 1) * self.cfg.dim, self.cfg.size)
         return lower_band(np.linalg.inv(self.colouring.numpy()), width)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from foresight_isaac.scope.config import Context
 from foresight_isaac.scope.latent import evidence, laplace_nll, latent_loss
-from foresight_isaac.scope.model import MEMORY, Scope
+from foresight_isaac.scope.model import Scope
 from foresight_isaac.training.fitting import minimise
 from foresight_isaac.training.recipe import Recipe
 
@@ -73,7 +73,7 @@ def fit_whitening(model: Scope, context: Context, trajectories: Tensor, resoluti
     covariance = residuals.T.cov() + resolution**2 * torch.eye(flat.shape[1]).to(flat)
     whitening = torch.zeros_like(covariance)
     for end in range(dim, flat.shape[1] + 1, dim):
-        window = slice(max(end - (MEMORY + 1) * dim, 0), end)
+        window = slice(max(end - (model.cfg.memory + 1) * dim, 0), end)
         root = torch.linalg.cholesky(covariance[window, window])
         whitening[end - dim : end, window] = root.inverse()[-dim:]
     model.colouring.copy_(whitening.inverse().tril())

@@ -26,7 +26,7 @@ _NO_ROBOT = np.array([1e6, 1e6, 0, 0, 0])
 _SCENE_S, _SUBSTEPS = 36.0, 4
 _SPLITS = (0.0, 0.8, 0.9, 1.0)
 """Training, calibration and test."""
-_RECORDED_EXAMPLES, _MOST_COPIES, _ENOUGH_SCENES = 200_000, 40, 10
+_RECORDED_EXAMPLES, _MOST_COPIES, _ENOUGH_SCENES = 200_000, 25, 10
 
 
 def train(job: Job) -> tuple[Scope, dict[str, Any]]:
@@ -45,9 +45,13 @@ def train(job: Job) -> tuple[Scope, dict[str, Any]]:
         encoder_depth=2,
         central_mode=True,
     )
-    steps = 30_000 if job.simulated else 8000
+    steps = 16_000 if job.simulated else 4000
     recipe = Recipe(
-        backbone_steps=job.scaled(steps), head_steps=job.scaled(steps // 8), levels=(0.3, 0.7)
+        backbone_steps=job.scaled(steps),
+        head_steps=job.scaled(steps // 8 + 300),
+        levels=(0.3, 0.7) if job.simulated else (0.5,),
+        independent_steps=1.5,
+        context_dropout=0.1,
     )
     model, level = fit_job(job, "scope-people", cfg, training, calibration.thinned(4000), recipe)
     return model, {"noise_level": level} | score_scope(model, training, test.thinned(4000))
@@ -57,7 +61,7 @@ def make_examples(job: Job) -> list[Examples]:
     """Training, calibration and test. They share no scene or, if scenes are few, no moment."""
     rng = np.random.default_rng(job.seed)
     scenes = []
-    for _ in progress(range(job.scaled(1600, 10) * job.simulated), "Simulating crowds"):
+    for _ in progress(range(job.scaled(1000, 10) * job.simulated), "Simulating crowds"):
         crowd = simulate(random_layout(rng, _SCENE_S))
         scenes.append(windows(crowd, rng))
     splits = []
