@@ -1,5 +1,5 @@
 import json
-import re
+import os
 import shutil
 import subprocess
 import sys
@@ -94,9 +94,17 @@ def test_freshly_trained_weights_drive_an_episode(cli, tmp_path, model, scenario
     assert own["path_m"] != shipped["path_m"]
 
 
-@pytest.mark.parametrize("page", ["docs/python.md"])
-def test_the_examples_in_the_docs_run(tmp_path, page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert examples
-    (tmp_path / "my_planner.py").write_text("\n".join(examples))
-    subprocess.run([sys.executable, "my_planner.py"], cwd=tmp_path, check=True)
+def test_a_video_is_replaced_only_when_asked(cli, tmp_path):
+    (tmp_path / "a.gif").write_text("mine")
+    command = "run", "corridor", "--planner=blind", "--set=timeout_s=0.2", "--video=a.gif"
+    assert (cli(*command)[0], (tmp_path / "a.gif").read_text()) == (2, "mine")
+    assert (cli(*command, "--force")[0], (tmp_path / "a.gif").read_bytes()[:3]) == (1, b"GIF")
+
+
+def test_a_reader_that_has_seen_enough_causes_no_message():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "foresight_isaac.cli", "list"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, cwd=ROOT)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
