@@ -68,7 +68,7 @@ def score_hands(model: Scope, tracks: Sequence[HandTrack]) -> tuple[Scores, Arra
     }
     moving = lengths(here - palms(np.array([-_MOVING_SPAN_S])))[:, 0] > _MOVING_M
     owners = np.repeat(np.arange(len(tracks)), [len(now) for now in nows])
-    return {name: _measure(*parts, truth) for name, parts in forecasts.items()}, owners, moving
+    return {name: _measure(parts, truth) for name, parts in forecasts.items()}, owners, moving
 
 
 def _at_camera_rate(track: HandTrack) -> HandTrack:
@@ -92,8 +92,9 @@ def _fitted(means: Array, truth: Array) -> list[Array]:
     return [tubes.weights, tubes.means, tubes.covariances]
 
 
-def _measure(weights: Array, means: Array, covariances: Array, truth: Array) -> dict[str, Array]:
+def _measure(forecast: list[Array], truth: Array) -> dict[str, Array]:
     """The arm uses each step's own mixture, so the likelihood is a mean over steps."""
+    weights, means, covariances = forecast
     errors, (windows, modes, steps, _) = lengths(means - truth[:, None]), means.shape
     by_step = Mixture(
         torch.tensor(weights.repeat(steps, 0)),

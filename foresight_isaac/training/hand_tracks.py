@@ -43,7 +43,7 @@ def generated_track(rng: Generator, duration_s: float = 40.0) -> HandTrack:
     )
 
     def relocate(now: Boxes, which: int) -> Solid:
-        return replace(now[which], position=boxes[which].position + rng.normal(0, 0.04, 3))
+        return replace(now[which], position=tuple(rng.normal(boxes[which].position, 0.04)))
 
     routine, times = HandRoutine(cfg, boxes, relocate, rng), np.arange(0, duration_s, 1 / _RATE_HZ)
     return HandTrack(times, np.array([routine.at(time).palm for time in times.tolist()]))

@@ -14,7 +14,8 @@ from foresight_isaac.scope.model import Scope
 from foresight_isaac.training.hand_scores import score_hands
 from foresight_isaac.training.hand_tracks import examples, generated_track, varied
 from foresight_isaac.training.job import Job
-from foresight_isaac.training.scope import Examples, Recipe, fit_job
+from foresight_isaac.training.recipe import Recipe
+from foresight_isaac.training.scope import Examples, fit_job
 
 Trial = TypeVar("Trial")
 
@@ -32,7 +33,13 @@ def train(job: Job) -> tuple[Scope, dict[str, Any]]:
     training = _examples(job.scaled(700, 4), recorded[0], rng)
     calibration = _examples(job.scaled(60, 2), recorded[1], rng).thinned(3000)
     features, items = training.features.shape[1], training.items.shape[2]
-    sizes = {"width": 96, "depth": 1, "encoder_depth": 2, "modes": 4, "kept_modes": 4}
+    sizes: dict[str, Any] = {
+        "width": 96,
+        "depth": 1,
+        "encoder_depth": 2,
+        "modes": 4,
+        "kept_modes": 4,
+    }
     cfg = ScopeCfg(steps=STEPS, dim=3, dt=DT, features=features, item_features=items, **sizes)
     recipe = Recipe(
         backbone_steps=job.scaled(11_000),
