@@ -107,11 +107,13 @@ class IsaacArm:
         """The state before the coming step, as copies."""
         if not self._columns:  # The engine's order of joints is known only after Play.
             self._columns = self._arm.get_dof_indices(list(panda.JOINTS)).numpy().tolist()
-        ball = [(view.get_world_poses()[0], view.get_velocities()[0]) for view in self._objects]
+        angles = _row(self._arm.get_dof_positions())[self._columns]
+        speeds = _row(self._arm.get_dof_velocities())[self._columns]
+        if not self._objects:
+            return State(angles, speeds)
+        (ball,) = self._objects
         return State(
-            _row(self._arm.get_dof_positions())[self._columns],
-            _row(self._arm.get_dof_velocities())[self._columns],
-            *(_row(array) for arrays in ball for array in arrays),
+            angles, speeds, _row(ball.get_world_poses()[0]), _row(ball.get_velocities()[0])
         )
 
     def drive(self, targets: Array) -> None:

@@ -17,7 +17,7 @@ class MujocoWorld:
     def __init__(self, stage: Usd.Stage) -> None:
         self.model, self.data = model, _ = read_stage(stage)
         self._arm = model.nu > 0
-        self._ball: tuple[Array, ...] = ()
+        self._ball: tuple[Array, Array] | None = None
         if self._arm:
             joints = [model.joint(name) for name in panda.JOINTS]
             self._positions = np.array([joint.qposadr[0] for joint in joints])
@@ -32,8 +32,10 @@ class MujocoWorld:
         data = self.data
         if not self._arm:
             return State(data.qpos.copy(), data.qvel.copy())
-        ball = [view.copy() for view in self._ball]
-        return State(data.qpos[self._positions], data.qvel[self._speeds], *ball)
+        joints = data.qpos[self._positions], data.qvel[self._speeds]
+        if self._ball is None:
+            return State(*joints)
+        return State(*joints, self._ball[0].copy(), self._ball[1].copy())
 
     def drive(self, targets: Array) -> None:
         """Set the base's velocity [2], or the arm's drive positions [9]."""

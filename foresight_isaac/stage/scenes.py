@@ -31,11 +31,12 @@ PHYSICS, ROBOT, OBJECT = f"{ROOT}/physics", f"{ROOT}/robot", f"{ROOT}/object"
 SOLIDS, PEOPLE, GOAL = f"{ROOT}/solids", f"{ROOT}/people", f"{ROOT}/goal"
 FLOOR, HAND = f"{ROOT}/floor", f"{ROOT}/hand"
 
-_WALL_THICKNESS, _WALL_HEIGHT, _BASE_SPAN, _PERSON_HEIGHT = 0.02, 1.0, (0.02, 0.42), 1.7
-_BUMPER = 0.02
-"""The base's collider is this much smaller than its disc, so a wall stops it only after contact."""
+_WALL_HEIGHT, _BASE_SPAN, _PERSON_HEIGHT = 1.0, (0.02, 0.42), 1.7
+_SKIN_M = 0.02
+"""Walls are this thick, and the base's collider is this much smaller than its disc, so that a wall
+stops it only after contact. A tiny base has less."""
 _BOX_COLOURS = ((0.72, 0.20, 0.18), (0.20, 0.38, 0.68), (0.88, 0.66, 0.20), (0.93, 0.91, 0.86))
-_GREEN, _WOOD, _SKIN = (0.16, 0.65, 0.38), (0.80, 0.66, 0.48), (0.85, 0.60, 0.47)
+_GREEN, _WOOD, _FLESH = (0.16, 0.65, 0.38), (0.80, 0.66, 0.48), (0.85, 0.60, 0.47)
 
 
 def build_stage(layout: Layout) -> Usd.Stage:
@@ -90,7 +91,7 @@ def add_hand(stage: Usd.Stage) -> Usd.Prim:
     hand = UsdGeom.Xform.Define(stage, HAND).GetPrim()
     place(hand, (0, 0, 0))
     for part in PARTS:
-        add_solid(stage, f"{HAND}/{part.name}", part, _SKIN, collides=False)
+        add_solid(stage, f"{HAND}/{part.name}", part, _FLESH, collides=False)
     return hand
 
 
@@ -112,17 +113,14 @@ def _disc(name: str, radius: float, height: float, x: float, y: float, z: float)
 
 def _add_crowd(stage: Usd.Stage, layout: CrowdLayout) -> None:
     robot, (low, high) = layout.scenario.robot, layout.bounds()
+    skin = min(_SKIN_M, robot.radius / 2)
     (width, depth), (x, y) = high - low + 4, (low + high) / 2
     floor = Solid(name="floor", size=(width, depth, 0.1), position=(x, y, -0.05))
     add_solid(stage, FLOOR, floor, (0.8, 0.8, 0.78), collides=False)
     for index, (x0, y0, x1, y1) in enumerate(layout.walls):
         wall = Solid(
             name=f"wall {index}",
-            size=(
-                max(math.hypot(x1 - x0, y1 - y0), _WALL_THICKNESS),
-                _WALL_THICKNESS,
-                _WALL_HEIGHT,
-            ),
+            size=(max(math.hypot(x1 - x0, y1 - y0), skin), skin, _WALL_HEIGHT),
             position=((x0 + x1) / 2, (y0 + y1) / 2, _WALL_HEIGHT / 2),
             rpy=(0, 0, math.atan2(y1 - y0, x1 - x0)),
         )
@@ -141,7 +139,7 @@ def _add_crowd(stage: Usd.Stage, layout: CrowdLayout) -> None:
     bottom, top = (site.step, site.height) if layout.scenario.stage else _BASE_SPAN
     shell = _disc("base", robot.radius, top - bottom, 0, 0, bottom)
     add_solid(stage, f"{ROBOT}/shell", shell, (0.12, 0.42, 0.85), collides=False)
-    chassis = _disc("chassis", robot.radius - _BUMPER, top - bottom, 0, 0, bottom)
+    chassis = _disc("chassis", robot.radius - skin, top - bottom, 0, 0, bottom)
     add_solid(stage, f"{ROBOT}/chassis", chassis, None)
 
     # People have no colliders, so they never push the robot. They are hidden until they arrive.

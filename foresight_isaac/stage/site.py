@@ -13,7 +13,7 @@ from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdPhysics
 
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.settings import SettingError
-from foresight_isaac.scenario.arm import MAX_OBSTACLES
+from foresight_isaac.scenario.arm import MAX_OBSTACLES, ArmScenario
 from foresight_isaac.scenario.crowd import MAX_WALLS, CrowdScenario
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import AnyScenario, Layout, ScenarioFile, naming
@@ -92,6 +92,7 @@ def with_obstacles(settings: AnyScenario, survey: Survey) -> AnyScenario:
         raise SettingError("stage", "has no colliders; add them in Isaac Sim (Physics > Collider)")
     if isinstance(settings, CrowdScenario):
         return _with_walls(settings, survey)
+    assert isinstance(settings, ArmScenario)  # A maze refuses the key `stage`.
     found = [solid for collider in survey.colliders for solid in enclose(collider)]
     own = settings.obstacles[: len(settings.obstacles) - (settings.site.taken or 0)]
     if len(own) + len(found) > MAX_OBSTACLES:

@@ -17,13 +17,13 @@ def position(stage, path, seconds=0.0):
     return np.array(matrix.ExtractTranslation())
 
 
-@pytest.mark.parametrize("name", ["corridor", "y-corridor-6", "shelf"])
+@pytest.mark.parametrize("name", ["corridor", "y-corridor-6", "shelf", "reach"])
 def test_a_scenario_is_self_contained_lit_and_framed(cli, name):
     assert cli("export", name, "--seed", 2, "--out", "scene.usdc")[0] == 0
     layers, assets, unresolved = UsdUtils.ComputeAllDependencies("scene.usdc")
     assert (len(layers), assets, unresolved) == (1, [], [])
     stage = Usd.Stage.Open("scene.usdc")
-    assert len(MujocoWorld(stage).read().position) == (9 if name == "shelf" else 2)
+    assert len(MujocoWorld(stage).read().position) == (2 if "corridor" in name else 9)
     assert any(prim.HasAPI(UsdLux.LightAPI) for prim in stage.Traverse())
     frustum = UsdGeom.Camera.Get(stage, "/Foresight/camera").GetCamera(0).frustum
     for path in ("robot", "goal", "solids/solid_1"):
@@ -51,12 +51,16 @@ def test_a_crowd_run_replays_with_its_overrides(cli):
 
 def test_an_arm_run_replays_without_physics(cli):
     pytest.importorskip("torch")
-    cli("run", "shelf", "--planner", "blind", "--set", "timeout_s=0.6", "--out", "run")
+    changes = "--set", "timeout_s=0.6", "--set", "hand.first_s=[0, 0]"
+    cli("run", "shelf-hand", "--planner", "blind", *changes, "--out", "run")
     assert cli("export", "run", "--out", "run.usdc")[0] == 0
     stage, joints = Usd.Stage.Open("run.usdc"), load_run("run")[1]["robot"][25, :7].copy()
     hand = position(stage, "/Foresight/robot/panda_hand", 0.5)
     assert hand == pytest.approx(panda.link_frames(joints)[panda.HAND][:, 3])
     assert np.linalg.norm(hand - position(stage, "/Foresight/robot/panda_hand")) > 0.01
+    palms = load_run("run")[1]["hands"][:, 0, :3]
+    assert position(stage, "/Foresight/hand", 0.5) == pytest.approx(palms[25])
+    assert np.linalg.norm(palms[25] - palms[0]) > 0.01
     assert not any(prim.HasAPI(UsdPhysics.RigidBodyAPI) for prim in stage.Traverse())
 
 

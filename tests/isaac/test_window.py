@@ -1,6 +1,7 @@
 """The extension's own code, driven through its window against the double of each version."""
 
 import gc
+import math
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from pxr import UsdGeom
 
 from foresight_isaac.geometry.panda import tool_point
+from foresight_isaac.scenario.catalogue import built_in
 from foresight_isaac.sim import kit_python
 from foresight_isaac.sim.headless import run_episode
 from tests.isaac import planners
@@ -281,6 +283,32 @@ def test_the_arms_overlays_follow_the_tool(user):
     for overlay in ("Plan", "Best rollouts", "Arm's reference and tube"):
         assert np.linalg.norm(drawn_by(user, overlay) - tool, axis=1).min() < 0.05
     assert len(drawn_by(user, "Forecast tubes")) == 0
+
+
+def test_the_persons_hand_and_box_move_on_the_stage_and_are_no_edits(user):
+    keys = "first_s = [0, 0]\nspeed = [3, 3]\ndwell_s = [0, 0]\nmoves_box = 1\nhesitates = 0\n"
+    Path("busy.toml").write_text(built_in()["shelf-hand"].read_text() + keys)
+    user.load("busy.toml", "tests.isaac.planners:SeesAHand")
+    user.run(until=1.5)
+    result, trace = user.save()
+    moved = np.abs(trace["boxes"][-1] - trace["boxes"][0]).max(1).argmax()
+    paths = "/Foresight/hand", f"/Foresight/solids/solid_{(10, 9)[moved]}"
+    palm, box = (user.stage.GetPrimAtPath(p).GetAttribute("xformOp:translate").Get() for p in paths)
+    assert palm == pytest.approx(trace["hands"][-1, 0, :3], abs=0.06)
+    assert math.dist(box, trace["boxes"][-1, moved, :3]) < math.dist(
+        box, trace["boxes"][0, moved, :3]
+    )
+    assert "rearranged" not in result
+
+
+def test_a_reach_runs_without_an_object(user):
+    user.enter({"Built in": "reach", "Planner (reach)": "blind"})
+    user.click("Load")
+    user.run(until=0.4)
+    user.drag("/Foresight/solids/solid_2", (0.3, 0, 0))
+    result, trace = user.save()
+    assert result["rearranged"]
+    assert np.abs(trace["robot"][-1] - trace["robot"][0]).max() > 0.02
 
 
 def test_a_hands_tube_is_drawn_at_one_deviation(user):
