@@ -126,3 +126,6 @@ class CrowdScenario(BaseControlCfg, Scenario):
 
     def check(self) -> None:
         self.site.check_belongs(self.stage, len(self.walls))
+        if self.robot.drive == self.site.drive == "differential":
+            problem = "robot.drive already makes the base differential; remove this key"
+            raise SettingError("site.drive", problem)

@@ -16,6 +16,9 @@ from foresight_isaac.scenario.arrivals import Arrival, schedule
 from foresight_isaac.scenario.crowd import CrowdScenario
 from foresight_isaac.scenario.trips import draw_robot_trip, shared_roadmap
 
+MAX_TRACED = 100_000_000
+"""Ticks times people: 1.6 GB of trace."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class CrowdLayout:
@@ -59,7 +62,7 @@ def draw_crowd_layout(scenario: CrowdScenario, seed: int) -> CrowdLayout:
     trip = draw_robot_trip(scenario.robot, scenario.walls, robot_rng)
     (east, north), heading = trip[1] - trip[0], scenario.robot.heading
     roadmap = shared_roadmap(scenario.walls, scenario.crowd.radius)
-    return CrowdLayout(
+    layout = CrowdLayout(
         scenario=scenario,
         walls=roadmap.walls.copy(),
         start=trip[0],
@@ -70,6 +73,10 @@ def draw_crowd_layout(scenario: CrowdScenario, seed: int) -> CrowdLayout:
         replayed=_excerpt(scenario, people_rng),
         tracking_seed=int(tracking_rng.integers(2**63)),
     )
+    if scenario.timeout_s * scenario.robot.rate_hz * layout.population > MAX_TRACED:
+        problem = f"a trace of {layout.population} people over this long would need more than"
+        raise SettingError("timeout_s", f"{problem} {MAX_TRACED:,} positions; shorten it")
+    return layout
 
 
 def _excerpt(scenario: CrowdScenario, rng: Generator) -> list[Array]:

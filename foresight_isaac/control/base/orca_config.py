@@ -10,9 +10,9 @@ Seconds = Annotated[float, Within(0.05, 20)]
 class OrcaCfg(Settings):
     """The defaults failed least often on `crowd16`'s tuning seeds."""
 
-    horizon_s: Seconds = 2.0
+    horizon_s: Seconds = 1.2
     wall_horizon_s: Seconds = 0.5
-    person_margin: Gap = 0.2
+    person_margin: Gap = 0.11
     """Added to the radii. It also covers the acceleration limit, which ORCA does not know of."""
     share: Annotated[float, Within(0.1, 1)] = 1.0
     """How much of each avoidance the robot takes on. Textbook ORCA takes half."""
