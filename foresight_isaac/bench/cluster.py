@@ -15,7 +15,7 @@ from foresight_isaac.bench.plugins import plugin_sources
 from foresight_isaac.bench.provenance import Provenance, files_at, plugins
 from foresight_isaac.bench.runner import Finished, crashed
 from foresight_isaac.bench.sweep import Job, Sweep
-from foresight_isaac.bench.worker import Crew
+from foresight_isaac.bench.worker import Crew, Dismissed
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.scenario.catalogue import file_entries
 
@@ -25,7 +25,7 @@ except ModuleNotFoundError:
     raise InputError("--scheduler needs the `cluster` extra: pip install '.[cluster]'") from None
 
 MAX_PARCEL_MB = 1000
-_IN_FLIGHT = 2000
+_FIRST_BATCH, _MAX_IN_FLIGHT = 200, 5000
 
 
 class Parcel(distributed.WorkerPlugin):
@@ -83,12 +83,7 @@ def run_on_cluster(
 
         try:
             client.register_plugin(parcel, name)
-        except ImportError as error:
-            raise InputError(
-                f"install this version of Foresight on every worker: {error}"
-            ) from None
-        try:
-            submit(_IN_FLIGHT)
+            submit(_FIRST_BATCH)
             for future in running:
                 job = submitted.pop(future.key)
                 try:
@@ -98,9 +93,11 @@ def run_on_cluster(
                 except distributed.CancelledError:
                     raise OSError(f"lost the scheduler at {address}; rerun to resume") from None
                 future.release()
-                submit(1)
+                submit(min(2, _MAX_IN_FLIGHT - len(submitted)))
+        except ImportError as error:
+            raise InputError(f"install this Foresight on every machine: {error}") from None
         finally:
-            with suppress(OSError):
+            with suppress(OSError, ValueError):  # It may have gone, or never taken the parcel.
                 client.cancel([distributed.Future(key, client) for key in submitted])
                 client.unregister_worker_plugin(name)
 
@@ -116,4 +113,7 @@ def _connect(address: str) -> Any:
 
 
 def _play(name: str, scenario: str, planner: str, seed: int) -> Finished:
-    return distributed.get_worker().plugins[name].crew.run(Job(scenario, planner, seed))
+    try:
+        return distributed.get_worker().plugins[name].crew.run(Job(scenario, planner, seed))
+    except Dismissed:  # This Dask worker is shutting down.
+        raise distributed.Reschedule from None

@@ -34,14 +34,11 @@ def run_sweep(
         jobs = [job for job in sweep.jobs() if job not in store.episodes]
         if kept := len(store.episodes):
             say(f"{folder} already holds {kept:,} of the {kept + len(jobs):,} episodes.")
+        expected = described["provenance"]
         try:
-            if jobs:
-                results = _results(
-                    sweep, described["provenance"], jobs, folder, say, workers, scheduler
-                )
-                with closing(results):
-                    for finished in progress(results, "Episodes", len(jobs)):
-                        store.add(finished)
+            with closing(_results(sweep, expected, jobs, folder, say, workers, scheduler)) as done:
+                for finished in progress(done, "Episodes", len(jobs)) if jobs else ():
+                    store.add(finished)
         except BaseException:
             if len(store.episodes) > kept:
                 store.save()

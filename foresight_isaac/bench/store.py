@@ -64,11 +64,8 @@ def planned(bench: Bench) -> list[Job]:
 
 def replay_path(folder: Path, job: Job) -> Path:
     """Named by a digest, as a scenario or a planner may have any name."""
-    return (
-        folder
-        / REPLAYS
-        / f"{hashlib.sha256(ascii(job[:2]).encode()).hexdigest()[:12]}-{job.seed}.gz"
-    )
+    case = hashlib.sha256(ascii(job[:2]).encode()).hexdigest()[:12]
+    return folder / REPLAYS / f"{case}-{job.seed}.gz"
 
 
 def describe(sweep: Sweep, provenance: Provenance) -> Bench:
@@ -101,8 +98,8 @@ class Store:
         else:
             self.episodes = {Job.of(e): e for e in self._resumable()["episodes"]}
 
-    def add(self, finished: Finished) -> Row:
-        """Keep one result, on disk before this returns."""
+    def add(self, finished: Finished) -> None:
+        """Keep one result, so that it outlives this process."""
         if not self._begun:
             self._begin()
         episode = json.loads(finished.line)
@@ -112,7 +109,6 @@ class Store:
         with (self._folder / JOURNAL).open("a", encoding="utf-8") as journal:
             journal.write(finished.line + "\n")
         self.episodes[Job.of(episode)] = episode
-        return episode
 
     def save(self) -> Bench:
         """Write bench.json, which then holds all that the journal did."""
@@ -140,7 +136,7 @@ class Store:
             raise InputError(f"{error}; {_START_AGAIN}") from None
         if "provenance" not in old:
             problem = "from an earlier version of Foresight"
-        elif changed := listed(differences(old["provenance"], self._described["provenance"])):
+        elif changed := listed(differences(_used(old), self._described["provenance"])):
             problem = f"that differ in {changed}"
         elif left := set(map(Job.of, old["episodes"])) - set(planned(self._described)):
             problem = f"that this command leaves out, such as {min(left)}"
@@ -160,6 +156,15 @@ def sole_writer(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder}: another bench is writing there") from None
     with lock:
         yield
+
+
+def _used(bench: Bench) -> Provenance:
+    """Without the scenarios and plug-ins that have no result yet, which may still be mended."""
+    names = {episode[key] for episode in bench["episodes"] for key in ("scenario", "planner")}
+    return bench["provenance"] | {
+        part: {name: value for name, value in bench["provenance"][part].items() if name in names}
+        for part in ("settings", "source")
+    }
 
 
 def _journal(path: Path) -> list[Row]:

@@ -94,6 +94,7 @@ def plan_sweep(
                 both = f"{paths[scenario.name]} and {scenario.path}"
                 raise InputError(f"{both} have the same file name, so their results would be mixed")
             settings = json.loads(json.dumps(asdict(scenario.settings)))
+            scenario.layout(seeds.start)  # Refuses a scene that cannot be laid out.
             names = _checked(planners, settings["kind"])
             scenarios[scenario.name] = Entry(source, names, settings, _tuning(scenario))
         if len(loaded) > 1:

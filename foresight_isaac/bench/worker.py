@@ -16,7 +16,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from queue import LifoQueue
+from queue import Empty, LifoQueue
 from typing import IO, Any
 
 from foresight_isaac.bench.provenance import Provenance, differences, listed, provenance
@@ -30,6 +30,10 @@ _KILLED = (-9, -15)
 """SIGKILL and SIGTERM come from outside, so the episode gets a second try."""
 
 
+class Dismissed(Exception):
+    """The worker was closed before it could finish the episode."""
+
+
 class Worker:
     """One child, which starts when it is needed. `folder` holds files that were sent with it."""
 
@@ -39,9 +43,9 @@ class Worker:
         self._closed = False
 
     def run(self, job: Job, tries: int = 2) -> Finished:
-        """Play one episode. Only bad input is raised."""
+        """Play one episode. Bad input is raised; a crash is a result."""
         if self._closed:
-            raise RuntimeError("this worker has been closed")
+            raise Dismissed
         messages: list[Any] = [job] if self._child else [(self._sweep, self._expected), job]
         child, began = self._child or self._start(), time.monotonic()
         assert child.stdin
@@ -52,7 +56,7 @@ class Worker:
             reply = pickle.load(child.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             status, self._child = _reap(child), None
-            if status in _KILLED and tries > 1:
+            if self._closed or (status in _KILLED and tries > 1):
                 return self.run(job, tries - 1)
             return crashed(job, self._cause(status, time.monotonic() - began))
         if isinstance(reply, str):
@@ -112,12 +116,16 @@ class Crew:
 
     def close(self) -> None:
         """End every child."""
-        idle = list(self._idle.queue)
-        for worker in self._workers:
-            if worker not in idle:
-                worker.interrupt()
+        idle = []
+        with suppress(Empty):
+            while True:
+                idle.append(self._idle.get_nowait())
+        for worker in set(self._workers) - set(idle):
+            worker.interrupt()
         with ThreadPoolExecutor(len(self._workers)) as threads:
             list(threads.map(Worker.close, idle))
+        for worker in idle:  # So that a late job is dismissed, and does not wait.
+            self._idle.put(worker)
 
 
 def run_locally(

@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         summary = "further failures or hard collisions allowed, per episode (default: 0)"
         add("--tolerance", type=number(float, 0, 1), default=0.0, metavar="SHARE", help=summary)
 
-    command("list", "listing", "Show the built-in scenarios and planners.")
+    command("list", "listing", "Show the built-in scenarios, suites and planners.")
 
     add = command("run", "run", "Run one episode.")
     add("scenario", help="a built-in name, or a .toml file")

@@ -120,6 +120,19 @@ def test_other_options_and_versions_are_refused_too(rerun, tmp_path, monkeypatch
     assert "differ in Foresight's version" in rerun()[2]
 
 
+def test_a_scenario_with_no_result_yet_may_be_mended(rerun, tmp_path):
+    bench = load_bench("serial")
+    (tmp_path / "serial/bench.json").write_text(
+        json.dumps(bench | {"episodes": bench["episodes"][:8]})
+    )
+    walk = tmp_path / "scenes/walk.toml"
+    walk.write_text(walk.read_text().replace("timeout_s = 3", "timeout_s = 0.2"))
+    assert rerun()[0] == 0
+    episodes = load_bench("serial")["episodes"]
+    assert episodes[:8] == bench["episodes"][:8]
+    assert [episode["time_s"] for episode in episodes[8:]] == [0.2] * 8
+
+
 def test_a_worker_with_another_version_is_refused_and_force_loses_nothing(
     rerun, tmp_path, monkeypatch
 ):
