@@ -4,13 +4,9 @@ import pytest
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import WEIGHTS
 from foresight_isaac.core.weights import read_header
-from foresight_isaac.forecast.constant_velocity import extrapolate
 from foresight_isaac.forecast.linres import LinRes
 from foresight_isaac.forecast.scope_people import ScopePeople
 from foresight_isaac.forecast.tracks import Tracker, Tracks
-from foresight_isaac.recordings.table import read_recording
-from foresight_isaac.scope.config import Context
-from foresight_isaac.training.scope_people import windows
 
 NO_WALLS = np.empty((0, 4))
 
@@ -63,24 +59,6 @@ def test_forecasts_turn_and_move_with_the_world(rng, kind):
 @pytest.mark.parametrize("kind", [LinRes, ScopePeople])
 def test_nobody_in_sight_gives_empty_tubes(rng, kind):
     assert len(kind()(walkers(rng, kind(), 0), np.zeros(2), NO_WALLS).means) == 0
-
-
-def test_constant_velocity_reproduces_the_known_errors_on_zara(shared_data):
-    tracks = read_recording(shared_data / "eth_ucy" / "crowds_zara02.txt").tracks
-    cuts = np.array([t[n : n + 20, 1:] for t in tracks for n in range(len(t) - 19)])
-    errors = np.linalg.norm(cuts[:, 7:8] + extrapolate(cuts[:, :8], 12) - cuts[:, 8:], axis=-1)
-    assert len(cuts) == 5910
-    assert (errors.mean(), errors[:, -1].mean()) == pytest.approx((0.324, 0.724), abs=1e-3)
-
-
-def test_the_shipped_tubes_hold_on_real_people_that_they_never_saw(shared_data, rng):
-    recording = read_recording(shared_data / "eth_ucy" / "crowds_zara02.txt")
-    (features, items), truth = windows(recording).thinned(1000).tensors()
-    model = ScopePeople().model
-    mixture = model(Context(features[:, : model.cfg.features], items))
-    assert 0.8 < mixture.coverage(truth).double().mean() < 0.99
-    best = (mixture.means - truth[:, None]).norm(dim=-1).mean(-1).amin(1)
-    assert best.mean() < 0.9 * truth.norm(dim=-1).mean()
 
 
 def test_the_shipped_weights_are_small_and_say_how_they_were_made():

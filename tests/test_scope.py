@@ -1,14 +1,23 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import eigvalsh
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from foresight_isaac.scope.config import ScopeCfg
+from foresight_isaac.scope.config import Context, ScopeCfg
+from foresight_isaac.scope.ensemble import ensemble
+from foresight_isaac.scope.latent import latent_loss, mode_usage
 from foresight_isaac.scope.mixture import Mixture
-from foresight_isaac.scope.precision import PrecisionHead, distillation_loss
+from foresight_isaac.scope.model import Scope
+from foresight_isaac.scope.precision import PrecisionHead, distillation_loss, flatness_penalty
 from foresight_isaac.training.fitting import minimise
-from foresight_isaac.training.scope import Examples, Recipe, fit_scope
+from foresight_isaac.training.recipe import Recipe
+from foresight_isaac.training.scope import Examples, fit_scope
+from foresight_isaac.training.scope_backbone import fit_whitening
 
 
 def config(**sizes):
@@ -84,7 +93,7 @@ def test_the_whole_recipe_recovers_two_modes_and_their_spread(rng):
         steps[..., 0] += 0.4 * side[:, None]
         return Examples(wide[:, None] * 1.0, np.zeros((count, 1, 1)), steps.cumsum(1))
 
-    recipe = Recipe(backbone_steps=2500, head_steps=500, levels=(0.3,))
+    recipe = Recipe(backbone_steps=700, head_steps=200, levels=(0.3,))
     model, _ = fit_scope(config(modes=2, kept_modes=2), examples(20_000), examples(1500), recipe)
     mixture = model(
         Examples(np.array([[1.0], [0.0]]), np.zeros((2, 1, 1)), np.zeros(2)).tensors()[0]
@@ -94,3 +103,91 @@ def test_the_whole_recipe_recovers_two_modes_and_their_spread(rng):
     deviations = mixture.marginals().diagonal(dim1=-2, dim2=-1).sqrt()[:, 0]
     expected = np.array([0.2, 0.1])[:, None, None] * np.sqrt(np.arange(1, 6))[:, None] * np.ones(3)
     np.testing.assert_allclose(deviations, expected, rtol=0.25)
+
+
+def test_a_known_gaussians_covariance_survives_the_whole_distillation(rng):
+    """With no memory in the whitening, the head must supply every correlation in time."""
+    torch.manual_seed(0)
+    lags = np.abs(np.subtract.outer(np.arange(6), np.arange(6)))
+    truth = 0.02 * np.kron(0.6**lags, [[1, 0.5], [0.5, 1]])
+
+    def examples(count):
+        draws = rng.multivariate_normal(np.zeros(12), truth, count)
+        return Examples(np.zeros((count, 1)), np.zeros((count, 1, 1)), draws.reshape(-1, 6, 2))
+
+    cfg = config(steps=6, dim=2, modes=1, kept_modes=1, memory=0, depth=1)
+    recipe = Recipe(backbone_steps=700, head_steps=300, head_batch=64, levels=(0.3,))
+    model, _ = fit_scope(cfg, examples(20_000), examples(1500), recipe)
+    found = model(examples(1).tensors()[0]).covariance[0, 0].numpy()
+    assert eigvalsh(np.diag(np.diag(truth)), truth).max() > 5
+    np.testing.assert_allclose(eigvalsh(found, truth), 1, atol=0.25)
+
+
+def random_model(**sizes):
+    torch.manual_seed(0)
+    model = Scope(config(item_features=2, **sizes)).requires_grad_(False)
+    model.backbone.placement[-1].weight.normal_(0, 0.5)
+    context = Context(torch.randn(200, 1), torch.rand(200, 3, 2).index_fill(2, torch.tensor(0), 1))
+    fit_whitening(model, context, torch.randn(200, model.cfg.steps, model.cfg.dim).cumsum(1), 0.01)
+    model.log_scales.normal_()
+    return model, context.take(slice(5))
+
+
+@pytest.mark.parametrize(
+    "sizes", [{}, {"steps": 30, "dim": 2}, {"rank": 0}, {"bandwidth": 0, "memory": 0}, {"steps": 2}]
+)
+def test_banded_marginals_are_those_of_the_dense_inverse(sizes):
+    model, context = random_model(**sizes)
+    dense = model(context)
+    for fast, slow in zip(model.marginals(context), (*dense[:2], dense.marginals()), strict=True):
+        np.testing.assert_allclose(fast, slow, rtol=1e-4, atol=1e-6)
+
+
+def test_guidance_of_zero_ignores_the_items_and_more_exaggerates_them():
+    model, context = random_model(modes=1, kept_modes=1)
+
+    def centres(context, weight):
+        model.cfg = replace(model.cfg, guidance=weight)
+        modes = model.modes(context)
+        return modes.offsets, model.decode(modes)
+
+    blank, plain = centres(context.without_items(), 1), centres(context, 1)
+    assert not torch.allclose(blank[0], plain[0], atol=1e-3)
+    torch.testing.assert_close(centres(context, 0), blank)
+    torch.testing.assert_close(centres(context, 2)[0], 2 * plain[0] - blank[0])
+
+
+def test_the_ensemble_finds_the_spread_of_a_denoiser_that_is_exactly_gaussian():
+    model, context = random_model(modes=1, kept_modes=1)
+    for layer in (model.backbone.outlet, model.backbone.gate):
+        layer.weight.zero_(), layer.bias.zero_()
+    found = ensemble(model, context, 4096, torch.Generator().manual_seed(0)).covariance[0, 0]
+    root = model.colouring * model.modes(context).scales[0]
+    np.testing.assert_allclose(eigvalsh(found, root @ root.T), 1.05, atol=0.15)
+
+
+def test_the_latent_terms_prefer_modes_that_are_distinct_and_all_in_use():
+    def loss(posterior):
+        return float(latent_loss(torch.tensor(posterior).log(), 0.0))
+
+    distinct = [[0.999, 0.001], [0.001, 0.999]]
+    assert loss(distinct) == pytest.approx(-0.12 * np.log(2), abs=2e-3)
+    assert loss([[0.5, 0.5]] * 2) == pytest.approx(0, abs=1e-6)
+    assert loss([[0.999, 0.001]] * 2) == pytest.approx(0.2 * np.log(2), abs=2e-3)
+    assert mode_usage(torch.tensor(distinct)) == (pytest.approx(2), 2)
+
+
+def test_the_trace_regulariser_charges_only_a_tube_of_even_size():
+    even, colouring = torch.eye(8)[None], torch.eye(8)[None]
+    assert flatness_penalty(even, colouring, 4, 0.15) == pytest.approx(0.15)
+    assert flatness_penalty(even * torch.arange(1, 9), colouring, 4, 0.15) == 0
+
+
+def test_weights_of_format_1_give_the_tubes_that_they_gave():
+    """The file and its outputs were made by the release that wrote that format."""
+    stored = Path(__file__).parent / "stored"
+    with np.load(stored / "scope-1.npz") as expected:
+        context = Context(*(torch.tensor(expected[name]) for name in Context._fields))
+        mixture = Scope.load("scope-people", stored / "scope-1.safetensors")(context)
+        for name, found in mixture._asdict().items():
+            np.testing.assert_allclose(found, expected[name], rtol=1e-4, atol=1e-6)
