@@ -16,6 +16,7 @@ from foresight_isaac.scenario.loading import parse_overrides
 from foresight_isaac.training.evaluation import WindowCfg, evaluate
 from foresight_isaac.training.scoring import METRICS
 
+_RESPONSE_MODELS = "linres", "residual", "social-force"
 _RESPONSE_WINDOWS = {"horizon": 8, "dt": 0.25}
 
 
@@ -26,11 +27,11 @@ def main(args: argparse.Namespace) -> int:
             raise InputError(f"{args.plot}: --plot takes a .png, .svg or .pdf file")
         claim(args.plot, replace=args.force)
     with working():
-        forecaster = _forecaster(args)
         options = {name: getattr(args, name) for name in ("horizon", "dt", "stride", "robot_speed")}
         given = {name: value for name, value in options.items() if value is not None}
-        defaults = _RESPONSE_WINDOWS if getattr(forecaster, "responds", False) else {}
+        defaults = _RESPONSE_WINDOWS if args.forecaster in _RESPONSE_MODELS else {}
         windows = WindowCfg.from_table(defaults | given)
+        forecaster = _forecaster(args, windows)
         recordings = [
             recording
             for path in dict.fromkeys(args.recordings)
@@ -49,7 +50,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _forecaster(args: argparse.Namespace) -> Forecaster:
+def _forecaster(args: argparse.Namespace, windows: WindowCfg) -> Forecaster:
     name, cfg = args.forecaster, ForecasterCfg.from_table(parse_overrides(args.set))
     if ":" not in name and name not in get_args(ForecasterName):
         raise InputError(unknown("forecaster", name, [*get_args(ForecasterName), "module:name"]))
@@ -57,7 +58,7 @@ def _forecaster(args: argparse.Namespace) -> Forecaster:
         raise InputError(f"--weights: {name} takes none")
     if ":" in name:
         return import_plugin(name)(BaseControlCfg())
-    return make_forecaster(name, cfg, args.weights, joint=True)
+    return make_forecaster(name, cfg, args.weights, True, (windows.dt, windows.horizon))
 
 
 def _print(scores: dict[str, Any]) -> None:

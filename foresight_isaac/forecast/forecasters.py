@@ -23,11 +23,15 @@ def make_forecaster(
     cfg: ForecasterCfg,
     weights: Path | str | None = None,
     joint: bool = False,
+    grid: tuple[float, int] = (DT, STEPS),
 ) -> Forecaster:
-    """With `joint`, SCOPE's tubes carry their joint covariance, which takes longer."""
+    """With `joint`, SCOPE's tubes carry their joint covariance, which takes longer.
+
+    `grid` is the length and the number of steps, for forecasters that can use any.
+    """
     match name:
         case "constant-velocity" | "standing":
-            return ConstantVelocity(dt=DT, steps=STEPS, frozen=name == "standing", drift=cfg.drift)
+            return ConstantVelocity(*grid, name == "standing", cfg.smoothing + 1, cfg.drift)
         case "kalman":
             return PeopleKalman(cfg.acceleration_noise, cfg.position_noise)
         case "linres":
