@@ -28,8 +28,8 @@ class ForecasterCfg(Settings):
     """Of the ensemble."""
     drift: Positive = 0.15
     """Growth of the deviation, in m/s, for forecasters that have no tube of their own."""
-    smoothing: Annotated[int, Within(1, 50)] = 1
-    """Constant velocity is the mean over this many steps."""
+    velocity_window_s: Annotated[float, Within(0.05, 4)] | None = None
+    """Constant velocity repeats the mean velocity over this long. By default, one step."""
     acceleration_noise: Positive = 0.15
     """Of the Kalman filter, in m/s per root second."""
     position_noise: Positive = 0.01

@@ -1,5 +1,6 @@
 """People forecasters by name. Each one's modules load when it is built."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +32,9 @@ def make_forecaster(
     """
     match name:
         case "constant-velocity" | "standing":
-            return ConstantVelocity(*grid, name == "standing", cfg.smoothing + 1, cfg.drift)
+            dt = cfg.velocity_window_s or grid[0]
+            steps = math.ceil(math.prod(grid) / dt - 1e-9)
+            return ConstantVelocity(dt, steps, frozen=name == "standing", drift=cfg.drift)
         case "kalman":
             return PeopleKalman(cfg.acceleration_noise, cfg.position_noise)
         case "linres":
