@@ -21,7 +21,7 @@ from foresight_isaac.training.fitting import minimise
 from foresight_isaac.training.job import Job
 
 _SCENES, _PRETRAINING_STEPS, _FINE_TUNING_STEPS, _BATCH = 1200, 12_000, 4000, 128
-_EFFECT_WEIGHT = 10.0
+_EFFECT_WEIGHT = 5.0
 _CHI2_90 = -2 * math.log(0.1)
 """The squared Mahalanobis distance within which 90% of a planar Gaussian lies."""
 
@@ -42,11 +42,12 @@ class Examples(NamedTuple):
     priors: Tensor
 
     def drawn(self, rows: Tensor) -> "Examples":
-        """These rows, half of them mirrored."""
-        mirror = torch.ones(len(rows), 1, 1, 2)
-        mirror[: len(rows) // 2, ..., 1] = -1
-        mirror = mirror.to(self.features.device)
-        return Examples(*((part[rows].unflatten(-1, (-1, 2)) * mirror).flatten(2) for part in self))
+        """These rows, half of them mirrored, each with up to two of its plans in random order."""
+        plans = torch.rand(len(rows), self.plans.shape[1]).argsort()[:, :2]
+        batch = Examples(*(part[rows[:, None], plans] for part in self))
+        for part in batch:
+            part[: len(rows) // 2, :, 1::2].neg_()
+        return batch
 
 
 class ResponseNet(Network):
@@ -161,7 +162,8 @@ def _recorded(job: Job, cfg: ResponseCfg) -> tuple[Examples, Examples]:
     ]
     scenes = [scene for scene in scenes if scene]
     if len(scenes) >= 5:
-        held, kept = scenes[2::5], [scene for n, scene in enumerate(scenes) if n % 5 != 2]
+        scenes = [scenes[n] for n in np.random.default_rng(job.seed).permutation(len(scenes))]
+        held, kept = scenes[: len(scenes) // 5], scenes[len(scenes) // 5 :]
     else:
         # The moments in between would share their future with the held-out ones.
         kept = [scene[: max(len(scene) * 4 // 5 - STEPS, 0)] for scene in scenes]
