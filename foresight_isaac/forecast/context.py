@@ -16,6 +16,8 @@ from foresight_isaac.geometry.planar import cast_rays, norm
 CARD_HISTORY, CARD_FEATURES = 4, 22
 WIDE_HISTORY = 8
 _ROBOT_SIGHT_M, _WALL_SIGHT_M = 10.0, 4.0
+_FASTEST_SEEN = 2.0
+"""Runners are shown at this speed in m/s, since the networks have seen few."""
 _RAYS = np.radians([0.0, 20, -20, 50, -50, 90, -90])
 # Where each group of the wide view's complex numbers begins.
 _OWN, _WALLS, _NEAREST, _CROWD, _ROBOT, _END = 0, 9, 13, 22, 28, 44
@@ -117,7 +119,8 @@ def _own_motion(past: Array, age: float, velocity: complex, back: complex, out: 
         out[lag], later = 3 * change * back, change
     # The last two changes are equal and opposite, which frees one place.
     out[1] = 2 * math.exp(-2 * age)
-    out[7], out[8] = 1.5 * _length(velocity) - 1, math.log(0.05 + roughness) / 2
+    out[7] = 1.5 * min(_length(velocity), _FASTEST_SEEN) - 1
+    out[8] = math.log(0.05 + roughness) / 2
 
 
 @kernel

@@ -26,8 +26,8 @@ class SocialForce:
     k_robot: float = 1.0
     """Strength of the robot's force, in m/s²."""
     steady: bool = True
-    """People keep their own pace and their neighbours walk on. On the card, everyone wants
-    1.3 m/s and neighbours stay where they are."""
+    """People keep their own pace, even at a run, and their neighbours walk on. On the card,
+    everyone wants 1.3 m/s and neighbours stay where they are."""
     drift: float = 0.15
     """Growth of the deviation, in m/s."""
 
@@ -127,6 +127,7 @@ def roll_out(
         x, y, vx, vy = positions[n, 0], positions[n, 1], velocities[n, 0], velocities[n, 1]
         goal_x, goal_y = x + _GOAL_AHEAD_S * vx, y + _GOAL_AHEAD_S * vy
         pull = (norm(vx, vy) if steady else _CARD_PACE) / _RELAXATION_S
+        top = max(_TOP_SPEED, 1.1 * norm(vx, vy) * steady)
         d_velocity[:] = 0.0
         for step in range(STEPS):
             total[:], from_robot[:] = 0.0, 0.0
@@ -143,8 +144,8 @@ def roll_out(
             vx += (total[0] - vx / _RELAXATION_S) * DT
             vy += (total[1] - vy / _RELAXATION_S) * DT
             if derive:
-                _differentiate(total, from_robot, vx, vy, step, response[n], d_velocity)
-            slowing = _TOP_SPEED / max(norm(vx, vy), _TOP_SPEED)
+                _differentiate(total, from_robot, vx, vy, top, step, response[n], d_velocity)
+            slowing = top / max(norm(vx, vy), top)
             vx, vy = vx * slowing, vy * slowing
             x, y = x + vx * DT, y + vy * DT
             offsets[n, step, 0], offsets[n, step, 1] = x - positions[n, 0], y - positions[n, 1]
@@ -174,11 +175,18 @@ def _push(
 
 @kernel
 def _differentiate(
-    total: Array, from_robot: Array, vx: float, vy: float, step: int, response: Array, dv: Array
+    total: Array,
+    from_robot: Array,
+    vx: float,
+    vy: float,
+    top: float,
+    step: int,
+    response: Array,
+    dv: Array,
 ) -> None:
     """Fill this step's rows of `response`, and update the velocity's derivative `dv` [2, 16].
 
-    (vx, vy) is the new velocity before it is clipped.
+    (vx, vy) is the new velocity before it is clipped to the speed `top`.
     """
     speed, kept = norm(vx, vy), 1 - DT / _RELAXATION_S
     for column in range(2 * step + 2):
@@ -189,8 +197,8 @@ def _differentiate(
             axis = column % 2
             ax, ay = ax - from_robot[2 + axis], ay - from_robot[3 + axis]
         ux, uy = kept * dv[0, column] + ax * DT, kept * dv[1, column] + ay * DT
-        if speed > _TOP_SPEED:
+        if speed > top:
             along = (ux * vx + uy * vy) / speed**2
-            ux, uy = (ux - along * vx) * _TOP_SPEED / speed, (uy - along * vy) * _TOP_SPEED / speed
+            ux, uy = (ux - along * vx) * top / speed, (uy - along * vy) * top / speed
         dv[0, column], dv[1, column] = ux, uy
         response[2 * step, column], response[2 * step + 1, column] = px + ux * DT, py + uy * DT
