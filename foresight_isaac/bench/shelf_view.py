@@ -73,9 +73,9 @@ class ShelfView:
 
     def _annotate(self, pen: ImageDraw.ImageDraw, command: Command) -> None:
         if command.tubes is not None:
-            _draw_tubes(pen, command.tubes, self._tool_pixels, _REFERENCE, 1)
+            _draw_tubes(pen, command.tubes, self._tool_pixels, _REFERENCE, every=1)
         if command.hand_tubes is not None:
-            _draw_tubes(pen, command.hand_tubes, self._pixels, _FORECAST, _HAND_RINGS_EVERY)
+            _draw_tubes(pen, command.hand_tubes, self._pixels, _FORECAST, every=_HAND_RINGS_EVERY)
         for rollout in () if command.rollouts is None else command.rollouts:
             pen.line(self._tool_pixels(rollout[::2]).ravel().tolist(), (*_PLAN, 60), 2)
         if command.plan is not None:
@@ -105,7 +105,10 @@ def _draw_tubes(
             jacobian = (nudged[1:] - nudged[0]).T / 1e-4
             root = np.linalg.cholesky(jacobian @ covariance @ jacobian.T + 1e-6 * np.eye(2))
             outline = (nudged[0] + circle @ root.T).ravel().tolist()
-            pen.polygon(outline, (*colour, round(40 * strength)))
+            if every == 1:
+                pen.polygon(outline, (*colour, round(50 * strength)))
+            else:  # Filled, a hand's would hide the scene.
+                pen.line(outline + outline[:2], (*colour, round(160 * strength)), 2)
         line = to_pixels(np.vstack([tubes.origins[body], means])).ravel().tolist()
         pen.line(line, (*colour, round(255 * strength)), 3)
 

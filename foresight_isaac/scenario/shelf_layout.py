@@ -44,6 +44,11 @@ class ShelfLayout(ArmLayout):
         return np.array([self.target, self.place])
 
     @property
+    def viewing_bearing(self) -> float:
+        """From farther behind the arm if there is a hand, so as not to look along its forearm."""
+        return super().viewing_bearing - (0.0 if self.scenario.hand is None else 0.3)
+
+    @property
     def boxes(self) -> Boxes:
         """Those that the hand reaches for."""
         return tuple(self.solids[index] for index in self.scenario.box_indices)
