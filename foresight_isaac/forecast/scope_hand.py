@@ -1,9 +1,10 @@
 """SCOPE as a world model for the arm: tubes of where people's palms will go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import Hand
@@ -13,6 +14,7 @@ from foresight_isaac.forecast.palm_history import MEMORY_S, PalmViews
 from foresight_isaac.forecast.sightings import Sighting
 from foresight_isaac.geometry.polyline import interpolate
 from foresight_isaac.scope.config import Context
+from foresight_isaac.scope.ensemble import ensemble
 from foresight_isaac.scope.model import Scope
 
 DT, STEPS = 0.2, 9
@@ -40,11 +42,11 @@ class _Track:
             self.last, self.times = sighting, np.append(self.times[kept:], sighting.time)
             self.palms = np.concatenate([self.palms[kept:], sighting.hand.palm[None]])
 
-    def forecast(self, model: Scope) -> None:
+    def forecast(self, marginals: Callable[[Context], tuple[Array, Array, Array]]) -> None:
         view = PalmViews.of(self.times, self.palms, np.array([len(self.times) - 1]), self.times[:1])
         with realtime():
             context = Context(tensor(view.features), tensor(view.items))
-            (self.weights,), (means,), (covariances,) = model.marginals(context)
+            (self.weights,), (means,), (covariances,) = marginals(context)
         (axes,), knots = view.axes, np.zeros((STEPS + 1, len(means), 12))
         knots[1:, :, :3] = (means @ axes.T).swapaxes(0, 1)
         knots[1:, :, 3:] = (axes @ covariances @ axes.T).reshape(-1, STEPS, 9).swapaxes(0, 1)
@@ -63,16 +65,21 @@ class _Track:
 class ScopeHand:
     """The forecaster, on the shipped weights or on those from `foresight train scope-hand`.
 
-    Call it at every tick: it keeps each palm's images by its id.
+    Call it at every tick: it keeps each palm's images by its id. With `samples`, it is the
+    baseline that fits its tubes to that many diffusion samples.
     """
 
-    def __init__(self, weights: Path | str | Scope | None = None) -> None:
+    def __init__(
+        self, weights: Path | str | Scope | None = None, samples: int | None = None
+    ) -> None:
         self.model = weights if isinstance(weights, Scope) else Scope.load("scope-hand", weights)
-        self._tracks: dict[int, _Track] = {}
+        self._samples = samples
+        self.reset()
 
     def reset(self) -> None:
         """Forget every hand."""
-        self._tracks = {}
+        self._tracks: dict[int, _Track] = {}
+        self._generator = torch.Generator().manual_seed(0)
 
     def __call__(self, time: float, hands: Sequence[Hand], times: Array) -> Tubes:
         """Tubes [N, K, T, 3] of the palms, `times` [T] seconds after `time`."""
@@ -92,5 +99,11 @@ class ScopeHand:
         track = self._tracks.get(sighting.hand.id) or _Track(sighting)
         track.add(sighting)
         if track.last.time >= track.forecast_from + _REFRESH_S:
-            track.forecast(self.model)
+            track.forecast(self._marginals)
         return track
+
+    def _marginals(self, context: Context) -> tuple[Array, Array, Array]:
+        if self._samples is None:
+            return self.model.marginals(context)
+        mixture = ensemble(self.model, context, self._samples, self._generator)
+        return mixture.weights.numpy(), mixture.means.numpy(), mixture.marginals().numpy()
