@@ -7,7 +7,7 @@ An episode that even this fails says more about the scene than about any planner
 
 import argparse
 
-from foresight_isaac.scenario.catalogue import built_in
+from foresight_isaac.scenario.catalogue import members
 from foresight_isaac.scenario.loading import load_scenario, parse_overrides
 from foresight_isaac.sim.oracle import ORACLES, run_oracle
 
@@ -22,8 +22,7 @@ def main() -> None:
     args = parser.parse_args()
     seeds, solved, total = range(*map(int, args.seeds.split(":"))), 0, 0
     for wanted in args.scenarios:
-        suite = [name for name in built_in() if load_scenario(name).settings.suite == wanted]
-        for name in suite or [wanted]:
+        for name in members(wanted):
             scenario = load_scenario(name, parse_overrides(args.set))
             results = [run.result for run in run_oracle(scenario, args.oracle, seeds)]
             failed = [f"{r.seed} ({r.outcome})" for r in results if r.outcome != "success"]

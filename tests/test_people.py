@@ -99,3 +99,71 @@ def test_an_arrival_beside_the_robot_is_delayed_and_not_dropped(tmp_path, replay
     assert np.isnan(frames[:30]).all()
     np.testing.assert_allclose(frames[[30, 80], 0], [[0, 0], [5, 0]], atol=1e-6)
     assert people.delays == pytest.approx([3.0])
+
+
+def test_the_robot_is_never_placed_inside_a_pillar():
+    pillar = [[1, 1, 3, 1], [3, 1, 3, 3], [3, 3, 1, 3], [1, 3, 1, 1]]
+    robot = {"start": [0.5, 0.5, 4, 3], "goal": [1, 0, 3, 4]}
+    scenario = CrowdScenario.from_table({"walls": pillar, "robot": robot})
+    for scene in (draw_crowd_layout(scenario, seed) for seed in range(30)):
+        assert (np.abs(scene.start - 2).max() > 1) == (np.abs(scene.goal - 2).max() > 1)
+
+
+def test_forces_from_the_grid_equal_the_sum_over_all_pairs(rng):
+    people = np.column_stack([rng.uniform(-15, 15, (120, 2)), np.zeros((120, 2)), [0.25] * 120])
+    forces, still = walking.FORCE_MODELS["srfm"], np.zeros((120, 2))
+    found = walking.force_velocities(
+        people, still, np.full(120, 99.0), np.zeros(120), FAR_AWAY, np.empty((0, 4)), 1.0, forces
+    )
+    offsets = people[:, None, :2] - people[:, :2]
+    distances = np.linalg.norm(offsets, axis=-1, keepdims=True) + 99 * np.eye(120)[..., None]
+    pushes = 0.7 * 2 * np.exp((0.5 - distances) / 0.89) * offsets / distances
+    np.testing.assert_allclose(found, (pushes * (distances < 6)).sum(1), atol=1e-9)
+
+
+@pytest.mark.parametrize("model", ["orca", "social-force"])
+def test_a_group_closes_up_after_a_stranger_splits_it(model):
+    group = {"count": 3, "group": 3, "start": [0, 0], "goal": [40, 0], "speed": 1.2}
+    stranger = {"count": 1, "start": [4, 0.3], "goal": [4, 0.3], "speed": 0}
+    frames, _ = walk(layout({"model": model, "flows": [group, stranger]}), 12)
+    np.testing.assert_allclose(frames[0, :3], [[0, -0.7], [0, 0], [0, 0.7]], atol=1e-9)
+    spreads = [pdist(frame[:3]).max() for frame in frames]
+    assert spreads[-1] < min(max(spreads), 2.3)
+
+
+def test_a_standing_group_is_a_ring():
+    flow = {"count": 5, "group": 5, "start": [3, 4], "goal": [3, 4], "speed": 0}
+    frames, _ = walk(layout({"flows": [flow]}), 2)
+    np.testing.assert_allclose(frames[-1].mean(0), [3, 4])
+    np.testing.assert_allclose(np.sort(pdist(frames[-1]))[:5], 0.7)
+
+
+def test_people_stop_and_turn_as_often_as_asked():
+    flow = {"count": 20, "start": [0, 0, 0, 4000], "goal": [1e5, 2000], "speed": 1.0}
+    frames, _ = walk(layout({"flows": [flow | {"stops_per_min": 6, "turns_per_min": 3}]}), 60)
+    steps = np.diff(frames, axis=0) * 10
+    stopped = np.linalg.norm(steps, axis=-1) < 0.01
+    # Each minute of plain walking brings six stops of 2 s and three turns of 1.5 s.
+    assert stopped.mean() == pytest.approx(12 / 76.5, rel=0.25)
+    assert (~stopped & (steps[..., 0] < 0.6)).mean() == pytest.approx(4.5 / 76.5, rel=0.3)
+
+
+def test_those_who_respawn_come_from_the_inflow():
+    flow = {"count": 4, "start": [2, 0, 9, 4], "goal": [0, 2], "respawn": True, "inflow": [12, 2]}
+    arrivals = layout({"flows": [flow]}).arrivals
+    assert {(person.time > 0, person.start[0] == 12) for person in arrivals} == {(0, 0), (1, 1)}
+
+
+def test_a_fork_leaves_its_original_alone():
+    scene = layout(
+        {"flows": [{"count": 6, "start": [0, 0, 3, 3], "goal": [5, 0], "due_s": [0, 2]}]}
+    )
+    people = make_people(scene)
+    paths = []
+    for crowd in (people.fork(), people):
+        for step in range(30):
+            crowd.decide(step / 10, 0.1, FAR_AWAY)
+            crowd.walk(0.1)
+        paths.append(crowd.bodies)
+    assert len(paths[0])
+    np.testing.assert_equal(*paths)

@@ -19,6 +19,8 @@ MAX_ARRIVALS = 20_000
 GROUP_GAP_M = 0.2
 """Between the shoulders of neighbours in a group."""
 _STOP_S, _TURN_S, _TURN_RAD = (1.0, 3.0), (1.0, 2.0), (math.pi / 3, math.pi)
+_PATIENCE = 3
+"""Whims are drawn for this many times the length of an unhindered trip."""
 
 
 class Whim(NamedTuple):
@@ -63,7 +65,8 @@ def schedule(
                 speed = _draw_number(flow.speed, stream)
                 compliance = _draw_number(flow.compliance, stream)
                 duration = max(arclength(route)[-1] / speed, 1.0) if speed else math.inf
-                whims = tuple(_whims(flow, time, min(time + 3 * duration, until), stream))
+                walking = min(time + _PATIENCE * duration, until) if speed else time
+                whims = tuple(_whims(flow, time, walking, stream))
                 starts, group = _placed(slots, route[0], route[1] - route[0]), len(arrivals)
                 goals = _placed(slots, route[-1], route[-1] - route[-2])
                 for start, goal in zip(starts, goals, strict=True):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.settings import SettingError
 from foresight_isaac.geometry.routes import Roadmap
+from foresight_isaac.recordings.recording import Recording
 from foresight_isaac.recordings.table import read_recording
 from foresight_isaac.scenario.arrivals import Arrival, schedule
-from foresight_isaac.scenario.crowd import CrowdScenario
+from foresight_isaac.scenario.crowd import CrowdCfg, CrowdScenario
 from foresight_isaac.scenario.trips import draw_robot_trip, shared_roadmap
 
 MAX_TRACED = 100_000_000
@@ -84,14 +86,10 @@ def _excerpt(scenario: CrowdScenario, rng: Generator) -> list[Array]:
     crowd = scenario.crowd
     if crowd.recording is None:
         return []
-    try:
-        recording = read_recording(Path(crowd.recording), crowd.fps, crowd.unit, crowd.columns)
-    except InputError as error:
-        raise SettingError("crowd.recording", str(error)) from None
-    begin = crowd.start_s
-    if begin is None:
-        moments = np.concatenate([track[:, 0] for track in recording.tracks])
-        begin = rng.choice(moments[moments <= max(recording.duration - 20, moments.min())])
+    path = Path(crowd.recording)
+    edition = (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
+    recording, moments = _read(crowd, path.absolute(), edition)
+    begin = rng.choice(moments) if crowd.start_s is None else crowd.start_s
     if begin >= recording.duration:
         raise SettingError("crowd.start_s", f"the recording ends at {recording.duration:g} s")
     return [
@@ -99,3 +97,14 @@ def _excerpt(scenario: CrowdScenario, rng: Generator) -> list[Array]:
         for track in recording.tracks
         if track[-1, 0] > begin and track[0, 0] < begin + scenario.timeout_s
     ]
+
+
+@lru_cache(maxsize=2)
+def _read(crowd: CrowdCfg, path: Path, edition: object) -> tuple[Recording, Array]:
+    """The recording, and the times at which an excerpt may begin, once for each `edition`."""
+    try:
+        recording = read_recording(path, crowd.fps, crowd.unit, crowd.columns)
+    except InputError as error:
+        raise SettingError("crowd.recording", str(error)) from None
+    moments = np.concatenate([track[:, 0] for track in recording.tracks])
+    return recording, moments[moments <= max(recording.duration - 20, moments.min())]

@@ -36,6 +36,8 @@ def run_oracle(scenario: ScenarioFile, oracle: str | Oracle, seeds: Iterable[int
     """An episode for each seed, with one of `ORACLES` or your own, behind the usual guard."""
     if not isinstance(cfg := scenario.settings, CrowdScenario):
         raise InputError(f"{scenario.path}: an oracle needs a crowd scenario")
+    if oracle == "search" and cfg.robot.drive != "holonomic":
+        raise InputError(f"{scenario.path}: the search needs a holonomic base; use qp or mppi")
     # An oracle is not held to a deadline, and its first step may compile kernels.
     scenario = replace(scenario, settings=replace(cfg, planner_timeout_s=3600))
     for seed in seeds:

@@ -12,6 +12,7 @@ from foresight_isaac.sim.crowd_task import CrowdTask
 from foresight_isaac.sim.episode import Episode
 
 _NEAR_M = 2.0
+"""People are left out if the robot cannot come this near to them."""
 
 
 @dataclass
