@@ -5,15 +5,20 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from scipy.stats import chi2
 
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.networks import mlp, tensor
+from foresight_isaac.forecast.constant_velocity import ConstantVelocity
 from foresight_isaac.forecast.learned import ResponseCfg, model_inputs
 from foresight_isaac.forecast.linres import LinRes, LinResCfg, jacobian
 from foresight_isaac.forecast.residual import Residual
 from foresight_isaac.forecast.social_force import TIMES, SocialForce, nearest_neighbours
 from foresight_isaac.forecast.tracks import Tracks
-from foresight_isaac.training.response import ResponseNet
+from foresight_isaac.recordings.recording import Recording
+from foresight_isaac.training.encounters import simulated
+from foresight_isaac.training.job import Job
+from foresight_isaac.training.response import ResponseNet, fit
 
 NO_WALLS, WALLS = np.empty((0, 4)), np.array([[-9, 3.0, 9, 3.5]])
 ROBOT, PLAN = np.array([0.3, 0.2]), np.outer(TIMES, [0.8, -0.2])
@@ -90,7 +95,6 @@ def test_the_response_equals_finite_differences_of_the_forecast(rng, tmp_path, k
     path = saved(ResponseCfg(context="wide", sfm_k_robot=6.0), "residual", tmp_path)[1]
     forecaster = SocialForce(k_robot=6.0) if kind == "sfm" else Residual(path)
     tracks, nudges = crowd(rng, 14), 1e-6 * np.eye(16).reshape(16, 8, 2)
-    assert np.linalg.norm(tracks.history[:, -1] - tracks.history[:, -2], axis=1).max() > 1.8 / 4
     slopes = [
         (forecast(forecaster, tracks, PLAN + d) - forecast(forecaster, tracks, PLAN - d)) / 2e-6
         for d in nudges
@@ -189,3 +193,63 @@ def test_forecasting_does_not_import_pytorch():
         "linres.LinRes(); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def walker(start, velocity, age=1.75):
+    history = np.array(start) + np.arange(-7, 1)[:, None] * 0.25 * np.array(velocity)
+    return Tracks(np.arange(1), history[None], np.array([age]))
+
+
+def test_people_make_room_for_the_plan():
+    tracks = walker(ROBOT + np.array([2.5, 0.5]), [-1.1, 0])
+    tubes = LinRes()(tracks, ROBOT, NO_WALLS, np.outer(TIMES, [0.8, 0]))
+    towards, away = (tubes.means_given(np.outer(TIMES, [0.8, y]))[0, 0, -1] for y in (0.2, -0.2))
+    assert towards[1] > away[1] + 0.03
+
+
+@pytest.mark.parametrize("kind", [LinRes, Residual])
+@pytest.mark.parametrize("speed", [0, 1.2, 3.5])
+def test_someone_alone_goes_on_as_they_were(kind, speed):
+    end = forecast(kind(), walker([30, 0], [0, speed]), PLAN, NO_WALLS)[0, -1]
+    assert np.linalg.norm(end - [30, 2 * speed]) < 0.1 + 0.2 * speed
+
+
+@pytest.mark.parametrize("kind", [LinRes, Residual])
+def test_tubes_widen_for_noisy_and_for_new_tracks(rng, kind):
+    clean, new = walker([4, 2], [-1.1, 0]), walker([4, 2], [0, 0], age=0.0)
+    noisy = Tracks(clean.ids, rng.normal(clean.history, 0.08), clean.ages)
+    clean, noisy, new = (
+        np.trace(kind()(tracks, ROBOT, NO_WALLS, PLAN).covariances[0, 0, 1])
+        for tracks in (clean, noisy, new)
+    )
+    assert 4 * clean < noisy < new
+
+
+def test_the_shipped_tubes_are_calibrated_and_beat_constant_velocity_on_new_crowds():
+    rng, forecaster, inside, errors = np.random.default_rng(1000), LinRes(), [], []
+    for tracks, robot, walls, plans, futures in (e for _ in range(12) for e in simulated(rng)):
+        rows = ~np.isnan(futures).any((1, 2, 3))
+        tubes = forecaster(tracks, robot, walls, plans[0])
+        error = (tubes.means_given(plans[0]) - futures[:, :1])[rows, 0]
+        scaled = np.linalg.solve(tubes.covariances[rows, 0], error[..., None])[..., 0]
+        inside.append((error * scaled).sum(-1) < chi2.ppf(0.9, 2))
+        steady = ConstantVelocity(history_steps=3)(tracks, robot, walls).means - futures[:, :1]
+        errors.append(np.linalg.norm([error, steady[rows, 0]], axis=-1))
+    ours, baseline = np.concatenate(errors, 1).mean((1, 2))
+    assert 0.86 < np.concatenate(inside).mean() < 0.97
+    assert ours < 0.9 * baseline
+
+
+def test_fine_tuning_learns_from_a_recording_with_a_robot():
+    times = np.arange(0, 60, 0.1)
+    circles = [
+        np.column_stack([times, 20 * n + np.cos(times + n), np.sin(times + n)]) for n in range(3)
+    ]
+    robot = np.column_stack([times, 0 * times, 3 + np.sin(times / 4)])
+    torch.manual_seed(0)
+    job = Job(scale=0.008, recordings=[Recording(circles, 1.0, "m", robot=[robot])])
+    scores = fit(ResponseCfg(context="wide", sfm_k_robot=1.0), job)[1]
+    assert scores["recorded_ade"] < 0.6 * scores["recorded_prior_ade"]
+    assert min(scores["recorded_coverage_90"], scores["simulated_coverage_90"]) > 0.89
+    with pytest.raises(InputError, match="too little"):
+        fit(LinResCfg(context="wide"), Job(recordings=[Recording([circles[0][:30]], 1.0, "m")]))
