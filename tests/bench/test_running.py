@@ -40,7 +40,7 @@ def test_a_folder_is_a_suite_with_pooled_rows(project):
         ("scenes", 8),
     ]
     assert len({episode["path_m"] for episode in bench["episodes"]}) > 8
-    assert bench["summary"][1]["guard_interventions"] > 0  # The stage's pillar is in the way.
+    assert bench["summary"][1]["min_clearance_m"] < 1  # Only the stage's pillar is there to meet.
 
 
 def test_a_killed_bench_resumes_to_the_serial_results(project, tmp_path):
