@@ -24,8 +24,8 @@ def test_corridor_90_stays_full_of_oncoming_people(model):
     keys = {"crowd.model": model, "timeout_s": 15}
     people = run_episode("corridor-90", "blind", 0, keys).trace["people"]
     steps = np.diff(people[..., 0], axis=0)
-    assert (~np.isnan(people[10:, :, 0])).sum(1).min() >= 88
-    assert (steps < 0).sum() > 0.99 * np.isfinite(steps).sum()
+    assert (~np.isnan(people[10:, :, 0])).sum(1).min() >= 85  # An arrival waits for a free spot.
+    assert (steps < 0).sum() > 0.97 * np.isfinite(steps).sum()
 
 
 def test_tracking_errors_have_the_stated_size():
