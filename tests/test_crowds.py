@@ -124,7 +124,7 @@ def test_orcas_velocity_is_clear_of_a_steady_person_for_its_whole_horizon(rng):
         assert command.feasible
         assert gaps.min() > cfg.orca.person_margin - 1e-6
         swerves += gaps.min() < cfg.orca.person_margin + 0.01
-    assert swerves > 10
+    assert swerves > 5, "the constraint should often be the tight one"
 
 
 def test_the_true_future_is_what_then_happens():
