@@ -45,6 +45,8 @@ def main() -> None:
     tracks = [track for trial in (split(trials)[2] if args.held_out else trials) for track in trial]
     scores, owners, moving = score_hands(Scope.load("scope-hand", args.weights), tracks)
     for title, chosen in {"All": np.ones_like(moving), "Moving": moving}.items():
+        if not chosen.any():
+            continue
         print(f"\n{title}: {chosen.sum()} windows of {len(set(owners[chosen]))} hands\n")
         headings = [heading for heading, _ in COLUMNS.values()]
         print("| Forecaster |", " | ".join(headings), "| ADE less holding still's, mm |")

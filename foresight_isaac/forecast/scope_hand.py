@@ -1,5 +1,6 @@
 """SCOPE as a world model for the arm: tubes of where people's palms will go."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -19,8 +20,8 @@ from foresight_isaac.scope.model import Scope
 
 DT, STEPS = 0.2, 9
 _KNOTS = DT * np.arange(STEPS + 1)
-_REFRESH_S = 0.05
-"""The network runs on an image only if it is this much newer than the last that it ran on."""
+_SOONEST_S, _LATEST_S, _SURPRISE_M = 0.05, 0.15, 0.02
+"""A forecast is renewed between these ages, as soon as an image is this far from it."""
 
 
 class _Track:
@@ -41,6 +42,13 @@ class _Track:
             kept = max(int(self.times.searchsorted(sighting.time - MEMORY_S)) - 1, 0)
             self.last, self.times = sighting, np.append(self.times[kept:], sighting.time)
             self.palms = np.concatenate([self.palms[kept:], sighting.hand.palm[None]])
+
+    def is_stale(self) -> bool:
+        age = self.last.time - self.forecast_from
+        if not _SOONEST_S <= age < _LATEST_S:
+            return age >= _LATEST_S
+        expected = self.at(np.array([self.last.time]))[0, 0, :3]
+        return math.dist(expected, self.last.hand.palm) > _SURPRISE_M
 
     def forecast(self, marginals: Callable[[Context], tuple[Array, Array, Array]]) -> None:
         view = PalmViews.of(self.times, self.palms, np.array([len(self.times) - 1]), self.times[:1])
@@ -98,7 +106,7 @@ class ScopeHand:
     def _follow(self, sighting: Sighting) -> _Track:
         track = self._tracks.get(sighting.hand.id) or _Track(sighting)
         track.add(sighting)
-        if track.last.time >= track.forecast_from + _REFRESH_S:
+        if track.is_stale():
             track.forecast(self._marginals)
         return track
 
