@@ -12,6 +12,7 @@ from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import pack_capsules
+from foresight_isaac.sim.headless import run_episode
 from tests.references import arm_rollout, base_rollout
 
 
@@ -141,3 +142,14 @@ def test_with_no_safe_rollout_it_says_so_and_takes_the_least_unsafe():
     update = improve(lambda u: 0 * u, unsafe=lambda u: 1 + (u < 1))
     assert not update.safe
     assert update.controls.item() > 1
+
+
+@pytest.mark.parametrize("name", ["y-corridor-9", "shelf-hand"])
+def test_threads_change_no_result(name):
+    alone, shared = (
+        run_episode(name, "tube-mppi", 0, {"timeout_s": 2.5, "mppi.threads": threads}).trace
+        for threads in (1, 3)
+    )
+    assert np.ptp(alone["robot"], axis=0).max() > 0.05
+    for key, values in alone.items():
+        np.testing.assert_array_equal(values, shared[key])

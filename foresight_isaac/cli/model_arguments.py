@@ -1,4 +1,4 @@
-"""Arguments of the commands that work on models. Like `main`, this imports nothing heavy."""
+"""Arguments of the commands that work on models, or time them. Like `main`, this imports nothing heavy."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -35,6 +35,10 @@ def add_model_commands(command: Callable[[str, str, str], Add]) -> None:
     _add_settings(add, "an option of the forecaster, such as modes=3")
     add("--plot", type=Path, metavar="FILE", help="draw the calibration curve")
     add("--force", action="store_true", help="replace the plot if it exists")
+
+    add = command("speed", "speed", "Time the controllers and forecasts on this computer.")
+    add("cases", nargs="*", metavar="case", help="only those whose names contain one of these")
+    add("--threads", type=number(int, 1, 257), default=1, help="for the MPPI rollouts")
 
 
 def _add_settings(add: Add, summary: str) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 from foresight_isaac.core.settings import Settings, Within
 
 Steps = Annotated[int, Within(2, 200)]
+Threads = Annotated[int, Within(1, 256)]
 Rollouts = Annotated[int, Within(4, 65536)]
 
 

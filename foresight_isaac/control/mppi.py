@@ -1,7 +1,9 @@
 """Model predictive path integral control. The sampler and the rollout cost plug in."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +86,7 @@ class Mppi:
 
     Unless `plain`, it also tries a guide and, if it `stops`, a full stop. It then draws its noise
     in mirrored pairs, and takes the best rollout when the average is worse than those behind it.
+    With several `threads`, each rolls out a share of the blocks, and the result is the same.
     """
 
     def __init__(
@@ -94,9 +97,11 @@ class Mppi:
         seed: int,
         plain: bool = False,
         stops: bool = True,
+        threads: int = 1,
     ) -> None:
         self._sampler, self.rollouts, self._temperature = sampler, rollouts, temperature
         self._rng, self._plain, self._stops = np.random.default_rng(seed), plain, stops
+        self._threads = min(threads, -(-rollouts // LANES))
 
     def improve(
         self, nominal: Array, roots: Array, cost: RolloutCost, guide: Array | None = None
@@ -108,11 +113,11 @@ class Mppi:
         count, controls = self.rollouts, self._sample(nominal, roots)
         if guide is not None and not self._plain:
             controls[..., count - 2] = guide
-        rollouts = cost(controls)
+        rollouts = cost(controls) if self._threads == 1 else _shared(cost, controls, self._threads)
         totals, unsafe = rollouts.terms[:, :count].sum(0, dtype=np.float64), rollouts.unsafe[:count]
         # If every rollout is unsafe, those that are unsafe for the least time still count.
         ranked = np.where(unsafe == unsafe.min(), totals, np.inf)
-        order = np.argsort(ranked, kind="stable")[:_SHOWN_ROLLOUTS]
+        order = _lowest(ranked, _SHOWN_ROLLOUTS)
         weights = np.zeros(controls.shape[2], np.float32)
         weights[:count] = np.exp(np.maximum((ranked[order[0]] - ranked) / self._temperature, -60))
         weights /= weights.sum()
@@ -146,3 +151,31 @@ class Mppi:
         if self._stops:
             controls[..., self.rollouts - 1] = 0
         return controls
+
+
+def _lowest(values: Array, count: int) -> Array:
+    """Indices of the lowest values, in order. Ties go to the first."""
+    rank = min(count, len(values)) - 1
+    few = np.flatnonzero(values <= np.partition(values, rank)[rank])
+    return few[np.argsort(values[few], kind="stable")[:count]]
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "rollouts")
+
+
+def _shared(cost: RolloutCost, controls: Array, threads: int) -> Rollouts:
+    """`cost`, on this thread and others. Kernels release the interpreter's lock."""
+    blocks = controls.shape[2] // LANES
+    edges = [LANES * (blocks * share // threads) for share in range(threads + 1)]
+
+    def roll(share: int) -> Rollouts:
+        columns = controls[..., edges[share] : edges[share + 1]]
+        rollouts = cost(part := columns.copy())
+        columns[:] = part
+        return rollouts
+
+    others = _pool(threads - 1).map(roll, range(1, threads))
+    parts = roll(0), *others
+    return Rollouts(*(np.concatenate(each, -1) for each in zip(*parts, strict=True)))

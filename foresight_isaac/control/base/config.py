@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from foresight_isaac.control.base.orca_config import OrcaCfg
 from foresight_isaac.control.base.qp_config import QpCfg
-from foresight_isaac.control.config import GuardCfg, Rollouts, Steps, WeightsCfg
+from foresight_isaac.control.config import GuardCfg, Rollouts, Steps, Threads, WeightsCfg
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.settings import Gap, Positive, Settings, Weight, Within
 from foresight_isaac.forecast.config import ForecasterCfg, ForecasterName
@@ -33,6 +33,7 @@ class BaseMppiCfg(Settings):
     protocol: Literal["foresight", "paper"] = "foresight"
     """`paper` is textbook MPPI straight at the goal, with Table 6's values in place of these."""
     rollouts: Rollouts = 1024
+    threads: Threads = 1
     steps: Steps = 8
     temperature: Positive = 15.0
     noise: Positive = 0.5

@@ -56,7 +56,9 @@ class MppiPlanner(CrowdPlanner):
         """Start a new episode."""
         super().reset(seed)
         cfg, delay = self._settings, self.cfg.forecast.delay_s
-        self._mppi = Mppi(self._sampler, cfg.rollouts, cfg.temperature, seed, plain=self._paper)
+        self._mppi = Mppi(
+            self._sampler, cfg.rollouts, cfg.temperature, seed, self._paper, threads=cfg.threads
+        )
         self._nominal, self._path = np.zeros((2, cfg.steps, 2))
         self._source = Delayed(self.forecaster, delay) if delay else self.forecaster
 

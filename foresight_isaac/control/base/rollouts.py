@@ -207,7 +207,7 @@ def _union_risk(last: Array, here: Array, t: int, problem: BaseProblem, risk: Ar
     """Eq. 53, at the closest approach between `last` and `here`. Far modes are skipped."""
     x0, y0, x1, y1, reach = last[0], last[1], here[0], here[1], problem.reach
     (cx0, cy0, radius0), (cx1, cy1, radius1) = _enclose(x0, y0), _enclose(x1, y1)
-    near, first = reach + max(radius0, radius1), t if problem.swept else t + 1
+    near, first = reach + max(radius0, radius1) + f32(1e-3), t if problem.swept else t + 1
     for n in range(len(risk)):
         risk[n] = ZERO
     for m in range(len(problem.weights)):
@@ -226,7 +226,9 @@ def _union_risk(last: Array, here: Array, t: int, problem: BaseProblem, risk: Ar
             squared = px * px + py * py
             # The variance along the offset is `form / squared`.
             form = xx * px * px + xy * px * py + yy * py * py + f32(1e-20)
-            risk[n] += weight * normal_cdf((reach * np.sqrt(squared) - squared) / np.sqrt(form))
+            depth = (reach * np.sqrt(squared) - squared) / np.sqrt(form)
+            # The far tail counts as zero here too, so that skipping it changes no result.
+            risk[n] += weight * normal_cdf(depth) * (ONE if depth > -_FAR_DEVIATIONS else ZERO)
 
 
 @culling_kernel
