@@ -1,4 +1,4 @@
-"""Arguments of the commands that work on models, or time them. Like `main`, this imports nothing heavy."""
+"""Arguments of the commands that train, score or time models. This imports nothing heavy."""
 
 from collections.abc import Callable
 from pathlib import Path
