@@ -187,6 +187,13 @@ def test_other_pytorch_files_are_refused_with_the_reason(tmp_path, kind, name, c
         kind(tmp_path / name)
 
 
+def test_a_short_history_or_plan_is_refused(rng):
+    with pytest.raises(InputError, match="8 samples"):
+        LinRes()(crowd(rng, steps=4), ROBOT, WALLS, PLAN)
+    with pytest.raises(InputError, match="plan"):
+        Residual()(crowd(rng), ROBOT, WALLS, PLAN[:4])
+
+
 def test_forecasting_does_not_import_pytorch():
     program = (
         "import sys; from foresight_isaac.forecast import linres, residual;"

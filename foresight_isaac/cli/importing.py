@@ -26,6 +26,8 @@ def main(args: argparse.Namespace) -> int:
         return importing_moveit.main(args)
     if args.file.is_dir():
         raise InputError(f"{args.file}: is a folder, and a scenario replays one file; name it")
+    if "occupancy" in args.file.name and args.file.suffix == ".json":
+        raise InputError(f"{args.file}: holds no people; give it as --walls beside a recording")
     if args.out.resolve() in {path.resolve() for path in (args.file, args.walls) if path}:
         raise InputError(f"{args.out}: is the file to import; name a .toml file")
     options = {"fps": args.fps, "unit": args.unit, "columns": args.columns}

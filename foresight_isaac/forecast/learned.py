@@ -102,6 +102,13 @@ class Corrected:
             raise InputError(f"{source}: error_std must hold {STEPS} numbers")
         self._std = tensors["error_std"].astype(np.float64)
 
+    def _inputs(
+        self, tracks: Tracks, robot: Array, walls: Array, plan: Array, *, derive: bool
+    ) -> Inputs:
+        if tracks.history.shape[1] < self.history_steps:
+            raise InputError(f"these weights need histories of {self.history_steps} samples")
+        return model_inputs(tracks, robot, walls, plan, self.cfg, derive=derive)
+
     def _run(self, inputs: Inputs) -> dict[str, Array]:
         features = inputs.features.astype(np.float32)
         return {name: net(features) for name, net in self._nets.items()}

@@ -13,7 +13,7 @@ from foresight_isaac.core.settings import Positive
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.core.weights import read_weights
 from foresight_isaac.forecast.context import turned
-from foresight_isaac.forecast.learned import Corrected, ResponseCfg, model_inputs
+from foresight_isaac.forecast.learned import Corrected, ResponseCfg
 from foresight_isaac.forecast.published import UNKNOWN_HEAD, is_pytorch_file
 from foresight_isaac.forecast.social_force import STEPS, affine_tubes, planned
 from foresight_isaac.forecast.tracks import Tracks
@@ -54,7 +54,7 @@ class LinRes(Corrected):
     ) -> Tubes:
         """Tubes that are best near the robot's displacements `plan` [8, 2]."""
         plan = planned(plan if self.cfg.wide else None)
-        inputs = model_inputs(tracks, robot, walls, plan, self.cfg, derive=False)
+        inputs = self._inputs(tracks, robot, walls, plan, derive=False)
         outputs = self._run(inputs)
         response = jacobian(turned(outputs["factors"], inputs.headings), self.cfg)
         return affine_tubes(tracks.positions, *self._moments(inputs, outputs), response, plan)

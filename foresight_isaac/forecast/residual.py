@@ -8,7 +8,7 @@ from pathlib import Path
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.core.weights import read_weights
-from foresight_isaac.forecast.learned import Corrected, ResponseCfg, model_inputs
+from foresight_isaac.forecast.learned import Corrected, ResponseCfg
 from foresight_isaac.forecast.published import is_pytorch_file, read_published_residual
 from foresight_isaac.forecast.social_force import affine_tubes, planned
 from foresight_isaac.forecast.tracks import Tracks
@@ -30,6 +30,6 @@ class Residual(Corrected):
     ) -> Tubes:
         """Tubes that are exact, to first order, about the robot's displacements `plan` [8, 2]."""
         plan = planned(plan)
-        inputs = model_inputs(tracks, robot, walls, plan, self.cfg, derive=True)
+        inputs = self._inputs(tracks, robot, walls, plan, derive=True)
         offsets, covariances = self._moments(inputs, self._run(inputs))
         return affine_tubes(tracks.positions, offsets, covariances, inputs.response, plan)

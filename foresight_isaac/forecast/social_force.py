@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.arrays import Array, checked
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Tracks
 from foresight_isaac.geometry.jit import kernel
@@ -47,7 +47,7 @@ class SocialForce:
 
 def planned(plan: Array | None) -> Array:
     """The robot's displacements [8, 2]; without a plan, it stands still."""
-    return np.zeros((STEPS, 2)) if plan is None else plan
+    return np.zeros((STEPS, 2)) if plan is None else checked("plan", plan, STEPS, 2)
 
 
 def affine_tubes(

@@ -141,7 +141,7 @@ def _samples(sheet: Sheet, columns: Columns) -> tuple[Array, Array]:
     ids = values[:, -1:] if person else np.broadcast_to(np.arange(count), points.shape[:2])
     missed = np.isnan(points).all(-1)
     people = np.dstack([ids, np.broadcast_to(times[:, None], ids.shape), points])
-    sound: Array = np.isfinite(people[..., :2]).all(-1) & (missed | (np.abs(points) < 1e12).all(-1))
+    sound = np.isfinite(people[..., :2]).all(-1) & (missed | (np.abs(points) < 1e12).all(-1))
     if not sound.all():
         raise sheet.refusal(
             lines[np.nonzero(~sound)[0][0]], "time, id, x and y must be finite numbers"

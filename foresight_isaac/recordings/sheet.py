@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -98,11 +99,12 @@ class Sheet:
     def _convert(
         self, cells: Sequence[str], lines: Sequence[int], parse: Callable[[str], float]
     ) -> Array:
-        if self._decimal == ".":
-            try:
+        # Most columns are plain numbers, and convert in one call.
+        with suppress(ValueError):
+            if self._decimal == ".":
                 return np.array(cells, np.float64)
-            except ValueError:
-                pass
+            if "." not in (joined := "\n".join(cells)):
+                return np.array(joined.replace(",", ".").split("\n"), np.float64)
         values = dict.fromkeys(cells, np.nan)
         for cell in values:
             try:
