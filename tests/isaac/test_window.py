@@ -301,6 +301,17 @@ def test_the_persons_hand_and_box_move_on_the_stage_and_are_no_edits(user):
     assert "rearranged" not in result
 
 
+def test_a_differential_disc_moves_as_it_does_headless(user):
+    robot = 'start = [0, 0]\ngoal = [1, 2]\ndrive = "differential"\nheading = 0\n'
+    Path("turn.toml").write_text(f'kind = "crowd"\n[robot]\n{robot}')
+    user.load("turn.toml")
+    user.run()
+    (result, trace), expected = user.save(), run_episode("turn.toml", "cv").trace
+    assert result["outcome"] == "success"
+    for name in ("robot", "heading"):
+        assert trace[name][:15] == pytest.approx(expected[name][:15], abs=0.02)
+
+
 def test_a_reach_runs_without_an_object(user):
     user.enter({"Built in": "reach", "Planner (reach)": "blind"})
     user.click("Load")
