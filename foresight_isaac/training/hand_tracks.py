@@ -56,7 +56,7 @@ def varied(track: HandTrack, rng: Generator) -> HandTrack:
 
 
 def examples(track: HandTrack, noise: float, spacing_s: float, rng: Generator) -> Examples:
-    """About one for every `spacing_s`, seen at 12 to 30 frames a second, with gaps and `noise`."""
+    """About one for every `spacing_s`, seen at 15 or 30 frames a second, with gaps and `noise`."""
     period = np.median(np.diff(track.times))
     rows = np.arange(0, len(track.times), max(round(rng.choice([1, 1, 1, 2]) / 30 / period), 1))
     for start in rng.integers(1, len(rows) + 1, rng.integers(len(rows) // 40 + 1)):
