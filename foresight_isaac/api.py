@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.factory import make_controller
+from foresight_isaac.control.maze.config import MazeControlCfg
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import ArmObservation, BaseObservation, Command, Hand
 from foresight_isaac.core.results import load_run, save_run
@@ -23,6 +24,7 @@ __all__ = [
     "Command",
     "Hand",
     "InputError",
+    "MazeControlCfg",
     "Solid",
     "Tubes",
     "load_run",

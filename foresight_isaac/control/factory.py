@@ -7,12 +7,14 @@ from typing import Any
 from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.guard import Guarded
+from foresight_isaac.control.maze.config import MazeControlCfg
 from foresight_isaac.control.planners import check_planner, default_planner
 from foresight_isaac.core.errors import InputError
 
-ControlCfg = BaseControlCfg | ArmControlCfg
+ControlCfg = BaseControlCfg | MazeControlCfg | ArmControlCfg
 _ROBOTS: dict[Any, tuple[str, str]] = {
     BaseControlCfg: ("crowd", "base"),
+    MazeControlCfg: ("maze", "maze"),
     ArmControlCfg: ("shelf", "arm"),
 }
 """For each type of config, the kind that lists its planners and the package that builds them."""

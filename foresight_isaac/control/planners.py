@@ -22,6 +22,14 @@ PLANNERS = {
         "log-mppi": "Baseline: the same with heavy-tailed exploration",
         "blind": "Drives straight at the goal, unguarded",
     },
+    "maze": {
+        "tube-mppi": "MPPI that explores inside the tube of a diffusion path",
+        "diff-mppi": "Baseline: the same path, with a fixed exploration",
+        "log-mppi": "Baseline: no path, and heavy-tailed exploration",
+        "mppi": "Baseline: no path, and Gaussian exploration",
+        "diffusion": "Baseline: follows the diffusion path as it is",
+        "blind": "Drives straight at the goal, unguarded",
+    },
     "shelf": {
         "tube-mppi": "MPPI that explores inside the tube of a diffusion path",
         "blind": "Ignores every obstacle, unguarded",

@@ -16,6 +16,7 @@ from foresight_isaac.recordings.recording import Recording
 from foresight_isaac.recordings.table import read_recording
 from foresight_isaac.scenario.arrivals import Arrival, schedule
 from foresight_isaac.scenario.crowd import CrowdCfg, CrowdScenario
+from foresight_isaac.scenario.maze import MazeScenario
 from foresight_isaac.scenario.trips import draw_robot_trip, shared_roadmap
 
 MAX_TRACED = 100_000_000
@@ -34,7 +35,7 @@ class CrowdLayout:
         tracking_seed: Fixes the errors of the detections.
     """
 
-    scenario: CrowdScenario
+    scenario: CrowdScenario | MazeScenario
     walls: Array
     start: Array
     goal: Array

@@ -12,14 +12,17 @@ from foresight_isaac.core.settings import SettingError
 from foresight_isaac.scenario.catalogue import file_entries, locate, read_table
 from foresight_isaac.scenario.crowd import CrowdScenario
 from foresight_isaac.scenario.crowd_layout import CrowdLayout, draw_crowd_layout
+from foresight_isaac.scenario.maze import MazeScenario
+from foresight_isaac.scenario.maze_layout import draw_maze_layout
 from foresight_isaac.scenario.reach import ReachLayout, ReachScenario, draw_reach_layout
 from foresight_isaac.scenario.shelf import ShelfScenario
 from foresight_isaac.scenario.shelf_layout import ShelfLayout, draw_shelf_layout
 
-AnyScenario = CrowdScenario | ShelfScenario | ReachScenario
+AnyScenario = CrowdScenario | MazeScenario | ShelfScenario | ReachScenario
 Layout = CrowdLayout | ShelfLayout | ReachLayout
 _KINDS: dict[str, type[AnyScenario]] = {
     "crowd": CrowdScenario,
+    "maze": MazeScenario,
     "shelf": ShelfScenario,
     "reach": ReachScenario,
 }
@@ -46,6 +49,8 @@ class ScenarioFile:
                 return draw_shelf_layout(self.settings, seed)
             if isinstance(self.settings, ReachScenario):
                 return draw_reach_layout(self.settings, seed)
+            if isinstance(self.settings, MazeScenario):
+                return draw_maze_layout(self.settings, seed)
             return draw_crowd_layout(self.settings, seed)
 
 
