@@ -50,7 +50,8 @@ def check_planner(name: str, kind: str) -> None:
     if ":" in name:
         import_plugin(name)
     elif name not in PLANNERS[kind]:
-        raise InputError(unknown(f"{kind} planner", name, [*PLANNERS[kind], "module:name"]))
+        own = "module:name (as in my_planner:MyPlanner for a class in my_planner.py)"
+        raise InputError(unknown(f"{kind} planner", name, [*PLANNERS[kind], own]))
 
 
 def import_plugin(name: str) -> Any:

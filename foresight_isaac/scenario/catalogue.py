@@ -30,7 +30,7 @@ def members(name: str) -> list[str]:
     if name in built_in() or Path(name).suffix == ".toml" or Path(name).is_file():
         return [name]
     if not Path(name).is_dir():
-        choices = dict.fromkeys([*known, *built_in(), "a .toml file", "a folder"])
+        choices = dict.fromkeys([*known, *built_in(), *_beside(name), "a .toml file", "a folder"])
         raise InputError(unknown("suite or scenario", name, choices))
     if not (files := sorted(Path(name).glob("*.toml"))):
         raise InputError(f"{name}: holds no .toml files")
@@ -45,7 +45,12 @@ def locate(name: str | Path) -> Path:
         return Path(name)
     if Path(name).suffix:
         raise InputError(f"{name}: no such file; built-in scenarios: {', '.join(built_in())}")
-    raise InputError(unknown("scenario", str(name), [*built_in(), "a .toml file"]))
+    raise InputError(unknown("scenario", str(name), [*built_in(), *_beside(name), "a .toml file"]))
+
+
+def _beside(name: str | Path) -> list[str]:
+    """The file that was probably meant, if only its suffix was left out."""
+    return [f"{name}.toml"] if Path(f"{name}.toml").is_file() else []
 
 
 def read_table(path: Path) -> dict[str, Any]:

@@ -3,12 +3,16 @@
 import json
 import shutil
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from filelock import FileLock
 
 from foresight_isaac.bench import provenance
 from foresight_isaac.bench.store import load_bench
+from foresight_isaac.bench.sweep import plan_sweep
+from foresight_isaac.bench.worker import Crew, Dismissed
 from foresight_isaac.sim.headless import run_episode
 from tests.bench.conftest import SWEEP, foresight, untimed
 
@@ -177,3 +181,16 @@ def test_a_hang_outside_any_step_is_an_error(cli, tmp_path):
     options = "--planners=hanging:Planner", "--seeds=0:1", "--episode-timeout=1", "--out=b"
     assert cli("bench", "corridor", *options)[0] == 3
     assert "--episode-timeout" in load_bench("b")["episodes"][0]["message"]
+
+
+def test_a_crew_that_is_closed_gives_up_its_episodes_without_an_error():
+    """A cluster then runs them elsewhere."""
+    sweep = plan_sweep(["corridor"], ["blind"])
+    crew, job = Crew(1, sweep, provenance.provenance(sweep)), next(sweep.jobs())
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(crew.run, job)
+        time.sleep(0.1)
+        crew.close()
+        assert isinstance(running.exception(), Dismissed)
+    with pytest.raises(Dismissed):
+        crew.run(job)
