@@ -30,6 +30,7 @@ def pack_replay(run: "Run") -> bytes:
         else _cell(run.layout, run.trace, frames)
     )
     replay = {"t": times[frames].round(2).tolist(), "contacts": contacts} | scene
+    replay["unmarked"] = len(run.result.contact_log) - len(contacts)
     return gzip.compress(json.dumps(replay, separators=(",", ":")).encode(), 6, mtime=0)
 
 

@@ -37,7 +37,8 @@ async function choose() {
 
 function legend() {
   if (!replay) return "This report holds no replay of this episode.";
-  const marks = replay.contacts.length ? " Red marks under the slider are contacts." : "";
+  const which = replay.unmarked ? `the first ${replay.contacts.length} ` : "";
+  const marks = replay.contacts.length ? ` Red marks under the slider are ${which}contacts.` : "";
   if (replay.kind === "cell") return `Drag to turn the scene. The arm is drawn through its joints.${marks}`;
   const hidden = replay.hidden ? ` ${replay.hidden} people who stayed farther away are left out.` : "";
   return `The robot is blue and its goal green.${marks}${hidden}`;
