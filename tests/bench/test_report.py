@@ -44,7 +44,7 @@ def opened(browser, path):
     )
 
 
-@pytest.mark.parametrize("scenario", ["corridor", "shelf-hand"])
+@pytest.mark.parametrize("scenario", ["corridor", "maze", "shelf-hand"])
 def test_a_failure_replays_and_its_command_repeats_it(browser, cli, tmp_path, scenario):
     options = "--planners=blind", "--set", "timeout_s = 0.8", "--seeds=5:6", "--out=b"
     assert cli("bench", scenario, *options)[0] == 0
