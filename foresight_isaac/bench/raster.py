@@ -1,6 +1,7 @@
 """A small software renderer, so that arm videos work on machines without OpenGL."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Camera:
     size: tuple[int, int]
     focal: float
 
-    @property
+    @cached_property
     def axes(self) -> Array:
         """Rows [3, 3]: right, down and forward."""
         forward = (self.target - self.eye) / np.linalg.norm(self.target - self.eye)
