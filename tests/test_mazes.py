@@ -119,9 +119,9 @@ def test_offsets_lead_back_to_the_path(rng):
 def test_the_prior_moves_turns_and_grows_with_the_maze():
     layout, matrix = load_scenario("maze").layout(3), 3 * np.array([[0.6, 0.8], [-0.8, 0.6]])
     ends, walls = np.array([layout.start, layout.goal]), layout.walls
-    tubes = MazePrior(0.01).propose(*ends, walls)
+    _, tubes = MazePrior(0.01).propose(*ends, walls)
     moved_walls = (walls.reshape(-1, 2) @ matrix + 500).reshape(-1, 4)
-    moved = MazePrior(0.03).propose(*(ends @ matrix + 500), moved_walls)
+    _, moved = MazePrior(0.03).propose(*(ends @ matrix + 500), moved_walls)
     assert np.allclose(moved.means, tubes.means @ matrix + 500, atol=1e-3)
     assert np.allclose(moved.covariances, matrix.T @ tubes.covariances @ matrix, atol=1e-3)
 

@@ -19,7 +19,9 @@ from foresight_isaac.core.settings import SettingError
 from foresight_isaac.extension.overlays import Stroke, solid_strokes, wall_strokes
 from foresight_isaac.scenario.crowd import CrowdScenario
 from foresight_isaac.scenario.loading import ScenarioFile, check_scenario
+from foresight_isaac.scenario.reach import ReachScenario
 from foresight_isaac.scenario.saving import to_table
+from foresight_isaac.scenario.shelf import ShelfScenario
 from foresight_isaac.scenario.site import BaseSiteCfg, SiteCfg
 from foresight_isaac.stage import site as sites
 from foresight_isaac.stage.colliders import Survey
@@ -76,6 +78,7 @@ async def preview(stage: Usd.Stage, form: Form) -> Preview:
         span = settings.site.step, settings.site.height
         lines, kind = list(wall_strokes(np.array(settings.walls), span)), "walls"
     else:
+        assert isinstance(settings, ShelfScenario | ReachScenario)
         lines, kind = [s for solid in settings.obstacles for s in solid_strokes(solid)], "solids"
     lines = [line._replace(points=line.points @ back[:3, :3] + back[3, :3]) for line in lines]
     summary = f"{len(survey.colliders)} colliders give {settings.site.taken} {kind}."

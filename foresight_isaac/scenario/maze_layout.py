@@ -1,6 +1,8 @@
 """A maze scenario with its boxes, start and goal drawn."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 import shapely
@@ -10,6 +12,7 @@ from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.settings import SettingError
 from foresight_isaac.geometry.planar import wall_distance
 from foresight_isaac.geometry.routes import Roadmap
+from foresight_isaac.scenario.crowd import Point
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.maze import MazeCfg, MazeScenario
 
@@ -100,17 +103,22 @@ def _draw_trip(scenario: MazeScenario, maze: Maze, rng: Generator) -> tuple[Arra
     if None not in given.values():
         return np.array(given["start"]), np.array(given["goal"])
     least = scenario.maze.min_trip * lengths(maze.size)
-    for _ in range(25 * _TRIES):
-        start, goal = (
-            rng.random(2) * maze.size if point is None else np.array(point)
-            for point in given.values()
-        )
-        if (
-            lengths(goal - start) >= least
-            and (given["start"] or maze.fits(start, ROOM))
-            and (given["goal"] or maze.fits(goal, ROOM))
-            and maze.roadmap.route(start, goal, maze.roadmap.costs_to(goal)) is not None
-        ):
+    places = _distant_places(given["start"], given["goal"], least, maze, rng)
+    for start, goal in islice(places, _TRIES):
+        if maze.roadmap.route(start, goal, maze.roadmap.costs_to(goal)) is not None:
             return start, goal
     problem = f"found no two places {least:.3g} m apart with a way between them"
     raise SettingError("maze.min_trip", f"{problem}; lower it, or give robot.start and robot.goal")
+
+
+def _distant_places(
+    start: Point | None, goal: Point | None, least: float, maze: Maze, rng: Generator
+) -> Iterator[list[Array]]:
+    """Starts and goals at least `least` metres apart. Those that are None are drawn."""
+    for _ in range(25 * _TRIES):
+        ends = [
+            rng.random(2) * maze.size if end is None else np.array(end) for end in (start, goal)
+        ]
+        drawn = (end for end, given in zip(ends, (start, goal), strict=True) if given is None)
+        if lengths(ends[1] - ends[0]) >= least and all(maze.fits(end, ROOM) for end in drawn):
+            yield ends

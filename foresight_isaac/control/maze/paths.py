@@ -38,10 +38,9 @@ class PathFinder:
 
     def __call__(self, seen: BaseObservation, rng: Generator) -> Choice | None:
         """None if a repair finds that the walls leave no way."""
-        tubes = self._prior.propose(seen.position, seen.goal, seen.walls)
+        probabilities, tubes = self._prior.propose(seen.position, seen.goal, seen.walls)
         if self._cfg.mode == "random":
-            tubes = _rows(tubes, [rng.choice(len(tubes.weights), p=tubes.weights[:, 0])])
-        likelihood = tubes.weights[:, 0]
+            tubes = _only(tubes, int(rng.choice(len(probabilities), p=probabilities)))
         for _ in range(self._cfg.refinements):
             tubes = self._prior.refine(tubes.means[:, 0], seen.walls)
         paths = tubes.means[:, 0]
@@ -55,9 +54,9 @@ class PathFinder:
                 tube = self._prior.refine(route[None], seen.walls)
                 centre = resample(route, len(tube.times))[None, None]
                 return Choice(route, replace(tube, means=centre), "repaired path")
-        row = int(likelihood.argmax() if best is None else best)
+        row = int(best or 0)  # The likeliest, if none is usable.
         note = "learned path" if usable[row] else "learned path, too near a wall"
-        return Choice(paths[row], _rows(tubes, [row]), note)
+        return Choice(paths[row], _only(tubes, row), note)
 
     def _repaired(self, paths: Array, walls: Array) -> Array | None:
         """The shortest of the repairs of paths [K, L, 2]."""
@@ -93,11 +92,6 @@ def _length(path: Array) -> float:
     return float(arclength(path)[-1])
 
 
-def _rows(tubes: Tubes, rows: list[int]) -> Tubes:
-    return replace(
-        tubes,
-        origins=tubes.origins[rows],
-        weights=np.ones((len(rows), 1)),
-        means=tubes.means[rows],
-        covariances=tubes.covariances[rows],
-    )
+def _only(tubes: Tubes, row: int) -> Tubes:
+    fields = ("origins", "weights", "means", "covariances")
+    return replace(tubes, **{name: getattr(tubes, name)[[row]] for name in fields})

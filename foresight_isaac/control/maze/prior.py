@@ -32,24 +32,24 @@ class MazePrior:
         self._likeliest = copy.copy(self._every_mode)
         self._likeliest.cfg = replace(self._every_mode.cfg, kept_modes=1)
 
-    def propose(self, start: Array, goal: Array, walls: Array) -> Tubes:
-        """A path for each mode, likeliest first, seen from the straight line to the goal."""
+    def propose(self, start: Array, goal: Array, walls: Array) -> tuple[Array, Tubes]:
+        """Each mode's probability [K] and path, likeliest first, from a straight draft."""
         return self._improve(self._every_mode, np.array([[start, goal]]), walls)
 
     def refine(self, paths: Array, walls: Array) -> Tubes:
         """The likeliest path near each of `paths` [B, L, 2], which share their start."""
-        return self._improve(self._likeliest, paths, walls)
+        return self._improve(self._likeliest, paths, walls)[1]
 
-    def _improve(self, model: Scope, paths: Array, walls: Array) -> Tubes:
+    def _improve(self, model: Scope, paths: Array, walls: Array) -> tuple[Array, Tubes]:
         drafts = Drafts.along(paths)
         features, items = drafts.describe(walls, paths[0, 0], self._radius)
         with realtime():
             weights, offsets, spreads = model.marginals(Context(tensor(features), tensor(items)))
         means = drafts.moved_by(offsets).reshape(-1, 1, WAYPOINTS, 2)
-        return Tubes(
+        return weights.ravel(), Tubes(
             times=_FRACTIONS,
             origins=means[:, 0, 0],
-            weights=weights.reshape(-1, 1),
+            weights=np.ones((len(means), 1)),
             means=means,
             covariances=drafts.to_world(spreads)[:, :, _NEAREST_INNER].reshape(*means.shape, 2),
         )
