@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from foresight_isaac.control.arm.cell import GRIP_TOLERANCE, grasps, keeps
 from foresight_isaac.geometry.panda import OPEN_WIDTH
 from franka_bridge.arm import as_fault
 from franka_bridge.clock import Clock
@@ -12,7 +13,7 @@ from franka_bridge.faults import Fault
 
 COMMAND_TIMEOUT_S, READING_TIMEOUT_S = 4.0, 1.0
 MAX_MISSES = 3
-_SPEED, _FORCE_N, _TOLERANCE_M = 0.05, 20.0, 0.008
+_SPEED, _FORCE_N = 0.05, 20.0
 _POLL_S = 0.005
 
 
@@ -47,7 +48,7 @@ class Gripper:
     @property
     def holding(self) -> bool:
         """Whether the object is between the fingers, even if it is squashed."""
-        return self._grasped and self.width >= self._diameter / 2
+        return self._grasped and keeps(self.width, self._diameter)
 
     def is_at(self, closed: bool) -> bool:
         """Whether the fingers have finished closing, or opening."""
@@ -103,7 +104,7 @@ class Gripper:
         device = self._device
         # A `move` that meets an object can hang, so closing is always a `grasp`.
         future = (
-            _in_background(device.grasp, self._diameter, _SPEED, _FORCE_N, *2 * [_TOLERANCE_M])
+            _in_background(device.grasp, self._diameter, _SPEED, _FORCE_N, *2 * [GRIP_TOLERANCE])
             if closed
             else _in_background(device.open, _SPEED)
         )
@@ -114,7 +115,7 @@ class Gripper:
         # A grasp that misses may return false, raise, or even return true.
         succeeded = future.exception() is None and future.result()
         if closed and not halted:
-            self._grasped = abs(self.width - self._diameter) < _TOLERANCE_M
+            self._grasped = grasps(self.width, self._diameter)
             self._done, self._misses = True, 0 if succeeded and self._grasped else self._misses + 1
         elif not closed and succeeded:
             self._done = False

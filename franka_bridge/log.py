@@ -99,7 +99,9 @@ def read_log(folder: Path) -> tuple[dict[str, Any], ShelfLayout, list[Row]]:
                 for solid in scene["solids"]
             ),
             supports=tuple(scene["supports"]),
-            **{name: np.array(scene[name]) for name in _POINTS},
+            start=np.array(scene["start"]),
+            target=np.array(scene["target"]),
+            place=np.array(scene["place"]),
         )
         return setup, layout, [json.loads(line) for line in lines]
     except (ValueError, KeyError, TypeError) as error:

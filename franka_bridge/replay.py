@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foresight_isaac.bench.video import check_target, write_video
+from foresight_isaac.bench.video import write_video
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.messages import Command
 from foresight_isaac.core.results import load_run
@@ -17,7 +17,6 @@ from franka_bridge.summary import to_result, to_trace
 
 def write_replay(folder: Path, video: Path) -> float:
     """Draw from the first motion on, and return the seconds drawn."""
-    check_target(video)
     setup, layout, rows = read_log(folder)
     first = next((index for index, row in enumerate(rows) if row["driving"]), None)
     if first is None:

@@ -72,6 +72,8 @@ def shelf_settings(scenario: ScenarioFile) -> ShelfScenario:
             raise SettingError("kind", f"the bridge runs shelf scenarios, not {settings.kind}")
         if not settings.guard.enabled:
             raise SettingError("guard.enabled", "the bridge never runs without the guard")
+        if settings.hand is not None:
+            raise SettingError("hand", "the bridge sees only real hands; use `foresight run`")
         check_settings(settings.robot)
     return settings
 

@@ -25,9 +25,10 @@ from foresight_isaac.stage import prims
 from foresight_isaac.stage.panda import ASSET, DAMPING, STIFFNESS, pose_panda
 
 ROOT = "/panda"
-SPHERE_COUNTS = dict(
-    zip(panda.LINKS + panda.FINGERS, (8, 6, 6, 7, 7, 12, 9, 9, 36, 10, 10), strict=True)
+BULGES_MM = dict(
+    zip(panda.LINKS + panda.FINGERS, (25, 20, 20, 18, 18, 11, 10, 7, 4.5, 2.5, 2.5), strict=True)
 )
+"""How far each link's spheres may stick out."""
 FINGER_DRIVE = (2000.0, 100.0, 20.0)
 
 
@@ -93,7 +94,7 @@ def add_link(stage: Usd.Stage, folder: Path, link: Element) -> Array:
             collider = prims.add_solid(stage, where, Solid.from_table(table | {"name": name}), None)
             prims.set_friction(collider, f"{ROOT}/rubber", 1.0)
     surfaces = [part.convex_hull for part in colliders] + visuals
-    return fit_spheres(surfaces, SPHERE_COUNTS[name])
+    return fit_spheres(surfaces, BULGES_MM[name] / 1000)
 
 
 def add_inertia(prim: Usd.Prim, link: Element) -> None:
@@ -153,7 +154,7 @@ def main(folder: Path) -> None:
     prims.apply_physx(
         root, "PhysxArticulationAPI", {f"physxArticulation:{k}": v for k, v in settings.items()}
     )
-    spheres = {name: add_link(stage, folder, links[name]) for name in SPHERE_COUNTS}
+    spheres = {name: add_link(stage, folder, links[name]) for name in BULGES_MM}
 
     UsdGeom.Scope.Define(stage, f"{ROOT}/joints")
     bolt = UsdPhysics.FixedJoint.Define(stage, f"{ROOT}/joints/root_joint")

@@ -81,17 +81,20 @@ def arm_rollout(controls, p, body, solids, forearms, radius):
     gaps = plain_clearances(joints, body, solids)
     to_hand = [
         min(
-            np.linalg.norm(nearest_on_segment(ends[:3] - centre, ends[3:] - centre)) - sphere[3]
-            for tree, centres in list(enumerate(world_spheres(q, body)))[3:]
-            for centre, sphere in zip(centres, body.leaves(tree), strict=True)
+            np.linalg.norm(
+                nearest_on_segment(*(ends.reshape(2, 3) - frames[int(link)] @ [*xyz, 1]))
+            )
+            - size
+            for *xyz, size, link in p.outline
         )
-        for q, ends in zip(joints, forearms, strict=True)
+        for frames, ends in zip(map(panda.link_frames, joints), forearms, strict=True)
     ]
     terms = [
         p.tracking_weight * np.square(joints - p.reference).sum(),
         p.effort_weight * np.square(speeds - p.feedforward).sum(),
         *p.clearance_weight * np.square((1 - gaps / p.comfort[:, None]).clip(min=0)).sum(0),
         p.hand_weight
+        * p.chances[0]
         * np.square((1 - (np.array(to_hand) - radius) / p.hand_margin).clip(min=0)).sum(),
     ]
     unsafe = (gaps < p.floor).any(1) | ((joints < p.limits[0]) | (joints > p.limits[1])).any(1)

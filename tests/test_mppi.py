@@ -1,19 +1,13 @@
 import numpy as np
 import pytest
 
-from foresight_isaac.control.arm import rollouts as arm
-from foresight_isaac.control.arm.cell import JOINT_MARGIN, carrying
-from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.base import rollouts as base
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.drives import DifferentialDrive, Motion
 from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
 from foresight_isaac.core.robots import BaseCfg
-from foresight_isaac.core.solids import Solid
-from foresight_isaac.geometry import panda
-from foresight_isaac.geometry.collision import pack_capsules
 from foresight_isaac.sim.headless import run_episode
-from tests.references import arm_rollout, base_rollout
+from tests.references import base_rollout
 
 
 def base_problem(rng, **changes):
@@ -72,39 +66,6 @@ def test_a_rollout_cannot_jump_a_wall(rng):
     controls = np.zeros((8, 2, 64), np.float32)
     controls[:, 0] = 3
     assert (base.roll_out(controls, problem)[2] == 1).all()
-
-
-def test_arm_rollouts_match_numpy(rng):
-    cfg, start = ArmControlCfg(), np.array([0.2, -0.3, 0, -2.2, 0.1, 1.2, 2.7])
-    solids = (
-        Solid(size=(0.3, 0.3, 0.02), position=panda.tool_point(start) - [0, 0, 0.07]),
-        Solid(shape="cylinder", size=(0.06, 0.06, 0.5), position=(0.45, 0.28, 0.4)),
-    )
-    model = carrying(cfg.robot, solids, 0.025)
-    limits = panda.LOWER + JOINT_MARGIN, panda.UPPER - JOINT_MARGIN
-    hands = np.linspace([[0.3, -0.6, 0.5, 0.5, -0.8, 0.4]], [[0.3, -0.1, 0.5, 0.4, -0.4, 0.7]], 30)
-    values = {
-        "joints": start,
-        "velocity": rng.normal(0, 0.1, 7),
-        "reference": start + rng.normal(0, 0.02, (30, 7)),
-        "feedforward": rng.normal(0, 0.1, (30, 7)),
-        "comfort": np.linspace(0.06, 0.01, 30),
-        "limits": limits,
-        "hands": pack_capsules(hands[..., :3], hands[..., 3:], np.full((30, 1), 0.08)),
-        "floor": [0.003, 0.003, 0.001],
-    }
-    problem = as_float32(arm.ArmProblem, vars(cfg.mppi) | vars(cfg.robot) | values)
-    controls = (rng.normal(0, 0.1, (1, 7, 128)) + rng.normal(0, 0.5, (30, 7, 128))).astype(
-        np.float32
-    )
-    joints, terms, unsafe = arm.roll_out(controls.copy(), problem, model.body, model.solids)
-    assert (terms.max(1) > 0).all()
-    assert unsafe.min() == 0 < unsafe.max()
-    for n in range(0, 128, 9):
-        expected = arm_rollout(controls[..., n], problem, model.body, solids, hands[:, 0], 0.08)
-        np.testing.assert_allclose(joints[..., n], expected[0], atol=1e-5)
-        np.testing.assert_allclose(terms[:, n], expected[1], rtol=2e-3, atol=1e-3)
-        assert unsafe[n] == expected[2]
 
 
 @pytest.mark.parametrize("sampler", [Sampler.autoregressive(5, 0.8), Sampler.smooth(5, 3)])

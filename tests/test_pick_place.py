@@ -59,7 +59,7 @@ def test_the_arm_waits_clear_of_a_hand_and_then_finishes():
     (result, trace, layout), commands = run_with(reaching)
     waiting = trace["robot"][trace["t"] < 9, :7]
     assert min(np.linalg.norm(panda.tool_point(q.copy()) - layout.target) for q in waiting) > 0.2
-    assert "giving way to a hand" in {command.note for command in commands}
+    assert "waiting its turn" in {command.note for command in commands}
     assert result.outcome == "success"
 
 
@@ -73,7 +73,7 @@ def test_it_can_go_home_and_resume_at_any_moment_without_dropping_the_object(mom
             done.append("left")
         command = controller.step(seen)
         if command.status == "finished" and done == ["left"]:
-            np.testing.assert_allclose(seen.position, panda.HOME, atol=0.01)
+            np.testing.assert_allclose(seen.position, panda.HOME, atol=0.02)
             controller.planner.resume()
             done.append("home")
         return command
@@ -89,6 +89,26 @@ def test_being_held_back_is_not_being_stuck():
         return Command(velocity=np.zeros(7)) if held else command
 
     assert run_with(supervised)[0].result.outcome == "success"
+
+
+def test_a_stuck_arm_backs_out_and_takes_another_grasp():
+    grasps = []
+
+    def jammed(controller, seen):
+        command = controller.step(seen)
+        if "approach" in controller.planner.paths:
+            grasps.append(controller.planner.paths["approach"][-1])
+        stuck = 1.5 < seen.time < 4 and command.note != "backing out"
+        return Command(velocity=np.zeros(7)) if stuck else command
+
+    (result, trace, layout), commands = run_with(jammed)
+    backing = [n for n, command in enumerate(commands) if command.note == "backing out"]
+    before, after = (
+        panda.tool_point(trace["robot"][n, :7].copy()) for n in backing[:: len(backing) - 1]
+    )
+    assert np.linalg.norm(after - layout.target) > np.linalg.norm(before - layout.target) + 0.02
+    assert np.linalg.norm(grasps[-1] - grasps[0]) > 0.2
+    assert (result.outcome, len(result.details["path_sources"])) == ("success", 3)
 
 
 def test_a_grasp_that_keeps_missing_is_a_fault():

@@ -32,12 +32,15 @@ PLANNERS = {
     },
     "shelf": {
         "tube-mppi": "MPPI that explores inside the tube of a diffusion path",
+        "no-forecast": "Baseline: the same, taking a hand to stay where it is",
+        "diff-mppi": "Baseline: MPPI along the likeliest diffusion path, without its tube",
+        "diffusion": "Baseline: the likeliest diffusion path, played as it is",
+        "mppi": "Baseline: MPPI along the straight line in joint space",
         "blind": "Ignores every obstacle, unguarded",
     },
 }
 """For each kind of scenario; the first is its default."""
-PLANNERS["reach"] = PLANNERS["shelf"]
-PLANNERS["reach"] = PLANNERS["shelf"]
+PLANNERS["reach"] = {k: v for k, v in PLANNERS["shelf"].items() if k != "no-forecast"}
 
 
 def default_planner(kind: str) -> str:

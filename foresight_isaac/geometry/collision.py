@@ -14,7 +14,7 @@ from numpy import float32 as f32
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.solids import Solid
-from foresight_isaac.geometry.fastmath import ONE, ZERO, Lane, sin_cos
+from foresight_isaac.geometry.fastmath import HUGE, ONE, ZERO, Lane, sin_cos
 from foresight_isaac.geometry.jit import (
     LANES,
     culling_kernel,
@@ -26,7 +26,8 @@ from foresight_isaac.geometry.panda import DH, HAND_ANGLE, joint_range
 from foresight_isaac.geometry.spheres import SELF, Body
 
 _DH = DH.astype(f32)
-_FRAME = 12 * LANES
+FRAME = 12 * LANES
+"""Length of one link's flat [3, 4, 64] poses."""
 Packed = tuple[Lane, ...]
 
 
@@ -87,7 +88,7 @@ class Workspace(NamedTuple):
 @vector_kernel
 def make_workspace(body: Body) -> Workspace:
     """Buffers for `measure_block`."""
-    frames = np.zeros(9 * _FRAME, f32)
+    frames = np.zeros(9 * FRAME, f32)
     for lane in range(LANES):
         frames[lane] = frames[5 * LANES + lane] = frames[10 * LANES + lane] = 1
     return Workspace(
@@ -119,7 +120,7 @@ def measure_block(work: Workspace, body: Body, solids: Array, cutoff: Lane) -> N
     """Fill `work.gaps` from `work.joints`. Gaps below `cutoff` are exact."""
     joints, gaps, frames, centres, spreads, scratch = work
     spheres, ends, trees, pairs = body
-    _place_links(joints, frames, scratch)
+    place_links(joints, frames, scratch)
     for node in range(len(spreads)):
         spreads[node] = -ONE
     for channel in range(3):
@@ -127,7 +128,7 @@ def measure_block(work: Workspace, body: Body, solids: Array, cutoff: Lane) -> N
             gaps[channel, lane] = cutoff
 
     for tree in range(1, len(trees)):  # The base is bolted to the table.
-        measure_part(work, body, tree, solids, cutoff, gaps[trees[tree, 2]])
+        _measure_part(work, body, tree, solids, cutoff, gaps[trees[tree, 2]])
 
     least = gaps[SELF]
     for pair in range(len(pairs)):
@@ -144,7 +145,7 @@ def measure_block(work: Workspace, body: Body, solids: Array, cutoff: Lane) -> N
                 radii = spheres[a, 3] + spheres[b, 3]
                 near = _squared(centres[a], 0, centres[b], 0) < (reach + radii) * (reach + radii)
                 if near and leaf_a and ends[b] == b + 1:
-                    _lower_to_sphere(least, centres[a], centres[b], radii)
+                    lower_to_sphere(least, centres[a], centres[b], radii)
                 elif near:
                     near = _any_near_sphere(least, centres[a], centres[b], radii)
                 b = b + 1 if near else ends[b]
@@ -152,19 +153,19 @@ def measure_block(work: Workspace, body: Body, solids: Array, cutoff: Lane) -> N
 
 
 @inner_kernel
-def measure_part(
+def _measure_part(
     work: Workspace, body: Body, tree: int, solids: Array, cutoff: Lane, least: Array
 ) -> None:
-    """Lower `least` [64] to one part's gap to the solids, after `measure_block`."""
+    """Lower `least` [64] to one part's gap to the solids."""
     spheres, ends, link, root = body.spheres, body.ends, body.trees[tree, 0], body.trees[tree, 1]
     for m in range(len(solids)):
-        node, solid = root, _scalars(solids[m])
+        node, solid = root, unpack(solids[m])
         while node < ends[root]:
             reach = cutoff + _placed(work, spheres, link, node)
             centre, radius = work.centres[node], spheres[node, 3]
-            near = _solid_distance(centre, 0, solid, solid[16] > ZERO) - radius < reach
+            near = solid_distance(_point(centre, 0), solid, solid[16] > ZERO) - radius < reach
             if near and ends[node] == node + 1:
-                _lower_to_solid(least, centre, radius, solid)
+                lower_to_solid(least, centre, radius, solid)
             elif near:
                 near = _any_near_solid(least, centre, radius, solid)
             node = node + 1 if near else ends[node]
@@ -174,13 +175,13 @@ def measure_part(
 def _placed(work: Workspace, spheres: Array, link: int, node: int) -> Lane:
     """A sphere's spread across the block. It is placed the first time that it is needed."""
     if work.spreads[node] < ZERO:
-        _place_sphere(work.frames[link * _FRAME :], spheres[node], work.centres[node])
+        place_sphere(work.frames[link * FRAME :], spheres[node], work.centres[node])
         work.spreads[node] = _spread(work.centres[node])
     return work.spreads[node]
 
 
 @inner_kernel
-def _place_links(joints: Array, frames: Array, trig: Array) -> None:
+def place_links(joints: Array, frames: Array, trig: Array) -> None:
     """`panda.link_frames` for every lane. Frames are flat, so the offsets are constants."""
     for link in range(8):
         if link < 7:
@@ -192,19 +193,20 @@ def _place_links(joints: Array, frames: Array, trig: Array) -> None:
         twist_cos, twist_sin, along, up = _DH[link, 0], _DH[link, 1], _DH[link, 2], _DH[link, 3]
         for row in range(3):
             # The parent's row, and one frame further on the child's.
-            cells = frames[link * _FRAME + row * 4 * LANES :]
+            cells = frames[link * FRAME + row * 4 * LANES :]
             for lane in range(LANES):
                 sin, cos = trig[lane], trig[LANES + lane]
                 x, y, z = cells[lane], cells[LANES + lane], cells[2 * LANES + lane]
                 y, z = twist_cos * y + twist_sin * z, twist_cos * z - twist_sin * y
-                cells[_FRAME + lane] = cos * x + sin * y
-                cells[_FRAME + LANES + lane] = cos * y - sin * x
-                cells[_FRAME + 2 * LANES + lane] = z
-                cells[_FRAME + 3 * LANES + lane] = cells[3 * LANES + lane] + along * x + up * z
+                cells[FRAME + lane] = cos * x + sin * y
+                cells[FRAME + LANES + lane] = cos * y - sin * x
+                cells[FRAME + 2 * LANES + lane] = z
+                cells[FRAME + 3 * LANES + lane] = cells[3 * LANES + lane] + along * x + up * z
 
 
 @inner_kernel
-def _place_sphere(frame: Array, sphere: Array, centre: Array) -> None:
+def place_sphere(frame: Array, sphere: Array, centre: Array) -> None:
+    """Fill the flat `centre` [3, 64], for a sphere on the link whose poses begin `frame`."""
     x, y, z = sphere[0], sphere[1], sphere[2]
     for axis in range(3):
         row, out = frame[4 * axis * LANES :], centre[axis * LANES :]
@@ -231,16 +233,21 @@ def _squared(a: Array, lane_a: int, b: Array, lane_b: int) -> Lane:
 
 
 @lane_function
-def _scalars(s: Array) -> Packed:
+def unpack(s: Array) -> Packed:
     """A packed solid as values, which stay in registers through a loop over lanes."""
     transform = s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9], s[10], s[11]
     return (*transform, s[12], s[13], s[14], s[15], s[16])
 
 
 @lane_function
-def _excess(centre: Array, lane: int, s: Packed, cylinder: bool) -> tuple[Lane, Lane]:
+def _point(centre: Array, lane: int) -> Packed:
+    return centre[lane], centre[LANES + lane], centre[2 * LANES + lane]
+
+
+@lane_function
+def _excess(point: Packed, s: Packed, cylinder: bool) -> tuple[Lane, Lane]:
     """The squared distance outside a solid's core, and the signed distance inside it."""
-    px, py, pz = centre[lane], centre[LANES + lane], centre[2 * LANES + lane]
+    px, py, pz = point
     x = abs(s[3] + s[0] * px + s[1] * py + s[2] * pz)
     y = abs(s[7] + s[4] * px + s[5] * py + s[6] * pz)
     z = abs(s[11] + s[8] * px + s[9] * py + s[10] * pz) - s[14]
@@ -253,8 +260,9 @@ def _excess(centre: Array, lane: int, s: Packed, cylinder: bool) -> tuple[Lane, 
 
 
 @lane_function
-def _solid_distance(centre: Array, lane: int, solid: Packed, cylinder: bool) -> Lane:
-    outside, inside = _excess(centre, lane, solid, cylinder)
+def solid_distance(point: Packed, solid: Packed, cylinder: bool) -> Lane:
+    """Signed, from x, y, z to a solid from `unpack`."""
+    outside, inside = _excess(point, solid, cylinder)
     return np.sqrt(outside) + inside - solid[15]
 
 
@@ -266,8 +274,8 @@ def _within(squared: Lane, reach: Lane) -> Lane:
 
 @lane_function
 def _lower(least: Array, lane: int, gap: Lane) -> None:
-    # A `min` would become a masked store, which is slow on AMD processors.
-    least[lane] -= max(least[lane] - gap, ZERO)
+    # Without the outer `min` this would become a masked store, which is slow on AMD processors.
+    least[lane] = min(min(least[lane], gap), HUGE)
 
 
 # These have one loop for cylinders and one for the rest, because a branch inside a loop is slow.
@@ -276,21 +284,22 @@ def _any_near_solid(least: Array, centre: Array, radius: Lane, solid: Packed) ->
     total, radius = ZERO, radius + solid[15]
     if solid[16] > ZERO:
         for lane in range(LANES):
-            total += _within(_excess(centre, lane, solid, True)[0], least[lane] + radius)
+            total += _within(_excess(_point(centre, lane), solid, True)[0], least[lane] + radius)
     else:
         for lane in range(LANES):
-            total += _within(_excess(centre, lane, solid, False)[0], least[lane] + radius)
+            total += _within(_excess(_point(centre, lane), solid, False)[0], least[lane] + radius)
     return bool(total > ZERO)
 
 
 @inner_kernel
-def _lower_to_solid(least: Array, centre: Array, radius: Lane, solid: Packed) -> None:
+def lower_to_solid(least: Array, centre: Array, radius: Lane, solid: Packed) -> None:
+    """Lower `least` [64] to a placed sphere's gap to a solid."""
     if solid[16] > ZERO:
         for lane in range(LANES):
-            _lower(least, lane, _solid_distance(centre, lane, solid, True) - radius)
+            _lower(least, lane, solid_distance(_point(centre, lane), solid, True) - radius)
     else:
         for lane in range(LANES):
-            _lower(least, lane, _solid_distance(centre, lane, solid, False) - radius)
+            _lower(least, lane, solid_distance(_point(centre, lane), solid, False) - radius)
 
 
 @culling_kernel
@@ -302,6 +311,7 @@ def _any_near_sphere(least: Array, a: Array, b: Array, radii: Lane) -> bool:
 
 
 @inner_kernel
-def _lower_to_sphere(least: Array, a: Array, b: Array, radii: Lane) -> None:
+def lower_to_sphere(least: Array, a: Array, b: Array, radii: Lane) -> None:
+    """Lower `least` [64] to the gap between two placed spheres."""
     for lane in range(LANES):
         _lower(least, lane, np.sqrt(_squared(a, lane, b, lane)) - radii)

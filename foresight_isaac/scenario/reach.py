@@ -25,7 +25,6 @@ class ReachScenario(ArmScenario):
     """A Panda that must come to rest at a configuration."""
 
     kind: Literal["reach"] = "reach"
-    goal_tolerance: Annotated[float, Within(0.005, 1)] = 0.02
     robot: ReachingPandaCfg = field()  # Required, unlike the field that it replaces.
 
 

@@ -12,7 +12,7 @@ from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import atomic
 from foresight_isaac.core.settings import Positive, SettingError, Settings
-from foresight_isaac.scenario.shelf import Joints
+from foresight_isaac.scenario.arm import Joints
 from franka_bridge.calibration.board import Board
 from franka_bridge.calibration.records import Lens, Matrix, check_rigid, read_versioned
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.files import atomic, read_text
+from foresight_isaac.core.files import atomic, read_json
 from foresight_isaac.core.settings import Gap, SettingError, Settings, Vector3, Within
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.scenario.loading import naming
@@ -127,10 +127,7 @@ def fingerprint(value: object) -> str:
 
 def read_table(path: Path) -> dict[str, Any]:
     """A JSON file's keys, unchecked."""
-    try:
-        table = json.loads(read_text(path, max_megabytes=5))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from None
+    table = read_json(path, max_megabytes=5)
     if not isinstance(table, dict):
         raise InputError(f"{path}: expected a JSON object")
     return table
@@ -140,7 +137,7 @@ def read_versioned(path: Path, kind: type[Stored]) -> Stored:
     """A file that `write_versioned` wrote."""
     table = read_table(path)
     if (version := table.pop("format_version", None)) != FORMAT_VERSION:
-        raise InputError(f"{path}: format_version is {version}; expected {FORMAT_VERSION}")
+        raise InputError(f"{path}: format_version is {version!r}; expected {FORMAT_VERSION}")
     with naming(path):
         return kind.from_table(table)
 

@@ -67,10 +67,12 @@ def _parser() -> argparse.ArgumentParser:
     calibration.add_folder_option(add)
     add("--out", type=Path, metavar="DIR", help="a fresh folder for the log (default: in runs/)")
     add("--video", type=Path, metavar="FILE", help="afterwards, write a .gif or .mp4")
+    add("--force", action="store_true", help="replace the video")
 
     add = command("replay", "Draw a logged run, even one that crashed.").add_argument
     add("folder", type=Path, metavar="DIR")
     add("--video", type=Path, metavar="FILE", required=True, help="the .gif or .mp4 to write")
+    add("--force", action="store_true", help="replace the video")
 
     add = command("bench", "Run several simulated layouts through franky.").add_argument
     scenario(add, nargs="?", default="shelf")

@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> int:
         if args.video:
             from foresight_isaac.bench.video import check_target
 
-            check_target(args.video)
+            check_target(args.video, replace=args.force)
         if args.simulated:
             result = runner.run_simulated(cfg, lockstep=not args.cameras, confirm=args.confirm)
         else:

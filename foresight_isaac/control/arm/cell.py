@@ -16,7 +16,9 @@ GRIP_OFFSET = 0.004
 """A ball is held this far beyond the tool point, which keeps it clear of the palm."""
 GRIP_POINT = (0.0, 0.0, panda.TCP_Z + GRIP_OFFSET)
 """Its centre then, in the hand's frame."""
-JOINT_MARGIN = 0.02
+GRIP_TOLERANCE = 0.008
+"""A grasp is good if the fingers stop within this of the object's diameter."""
+JOINT_MARGIN = 0.01
 """Radians kept from the joint limits."""
 
 
@@ -40,9 +42,14 @@ def carrying(robot: ArmCfg, obstacles: tuple[Solid, ...], radius: float) -> Coll
     return CollisionModel(body, pack_solids(obstacles), panda.joint_range(robot.model))
 
 
-def holds(seen: ArmObservation) -> bool:
-    """Whether the fingers are as far apart as the object is wide."""
-    return abs(seen.gripper_width - 2 * seen.target_radius) < 0.008
+def grasps(width: float, diameter: float) -> bool:
+    """Whether fingers that have just closed to `width` have found the object."""
+    return abs(width - diameter) < GRIP_TOLERANCE
+
+
+def keeps(width: float, diameter: float) -> bool:
+    """Whether they still have an object that they grasped, which may since have been squashed."""
+    return diameter / 2 <= width < diameter + GRIP_TOLERANCE
 
 
 class Cell:
@@ -63,42 +70,44 @@ class Cell:
         self._target = self.centre = np.full(3, np.nan)
         self._held: tuple[float, ...] | None = None
         self._scene: tuple[object, ...] = ()
-        self._solids = pack_solids([])
+        self._fingers: tuple[object, ...] = ()
+        self.model = CollisionModel(panda_body(self._mounts), pack_solids([]), self._limits)
 
     def update(self, observation: ArmObservation, grip: bool) -> None:
         """Take in the scene, and whether the gripper is told to close."""
-        radius, hand = (
-            observation.target_radius,
-            panda.link_frames(observation.position)[panda.HAND],
-        )
-        if observation.target is None:
-            body = panda_body(self._mounts, round(observation.gripper_width, 3))
-            if observation.obstacles != self._scene:
-                self._scene = observation.obstacles
-                self._solids = pack_solids(observation.obstacles)
-            self.model = CollisionModel(body, self._solids, self._limits)
-            return
-        if not np.array_equal(observation.target, self._target):
-            self._target = self.centre = observation.target
-        if grip and self._held is None:
-            x, y, z = (self.centre - hand[:, 3]) @ hand[:, :3]
-            if np.linalg.norm([x, y, z - panda.TCP_Z]) < panda.OPEN_WIDTH / 2:
-                self._held = (x, 0.0, z, radius)  # Closing fingers centre it along y.
-            elif holds(observation):
-                self._held = (*GRIP_POINT, radius)
-        elif not grip and self._held is not None:
-            # After a grasp that missed, the object is where it was.
-            self.centre = hand @ [*self._held[:3], 1] if holds(observation) else self.centre
-            self._held = None
-        scene = (observation.obstacles, self._held is None, radius, *self.centre)
+        radius, lying = observation.target_radius, False
+        if observation.target is not None:
+            self._follow_object(observation, observation.target, grip)
+            lying = self._held is None
+        scene = (observation.obstacles, lying and (radius, *self.centre.tolist()))
         if scene != self._scene:
-            lying = [ball(self.centre, radius, self.margin)] if self._held is None else []
-            self._scene, self._solids = scene, pack_solids([*observation.obstacles, *lying])
-        body = panda_body(self._mounts, round(observation.gripper_width, 3), self._held)
-        self.model = CollisionModel(body, self._solids, self._limits)
+            balls = [ball(self.centre, radius, self.margin)] if lying else []
+            solids = pack_solids([*observation.obstacles, *balls])
+            self._scene, self.model = scene, self.model._replace(solids=solids)
+        fingers = round(observation.gripper_width, 3), self._held
+        if fingers != self._fingers:
+            body = panda_body(self._mounts, *fingers)
+            self._fingers, self.model = fingers, self.model._replace(body=body)
 
     def room(self, path: Array) -> Array:
         """To spare along the path [M, 7]: the three clearances, then each joint's travel."""
         gaps = self.model.clearances(path, 2 * self.margin).min(0) - self.margin
         travel = np.minimum(path - self._limits[0], self._limits[1] - path).min(0) - JOINT_MARGIN
         return np.concatenate([gaps, travel])
+
+    def _follow_object(self, seen: ArmObservation, target: Array, grip: bool) -> None:
+        if target.tolist() != self._target.tolist():
+            self._target = self.centre = target
+        if grip == (self._held is not None):
+            return
+        radius, hand = seen.target_radius, panda.link_frames(seen.position)[panda.HAND]
+        if self._held is None:
+            x, y, z = (self.centre - hand[:, 3]) @ hand[:, :3]
+            if np.linalg.norm([x, y, z - panda.TCP_Z]) < panda.OPEN_WIDTH / 2:
+                self._held = (x, 0.0, z, radius)  # Closing fingers centre it along y.
+            elif grasps(seen.gripper_width, 2 * radius):
+                self._held = (*GRIP_POINT, radius)
+            return
+        if keeps(seen.gripper_width, 2 * radius):  # After a miss, the object is where it was.
+            self.centre = hand @ [*self._held[:3], 1]
+        self._held = None

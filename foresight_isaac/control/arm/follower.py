@@ -1,83 +1,87 @@
 """Tube-informed MPPI for the arm: it explores widely where the tube is wide, and not elsewhere."""
 
 import numpy as np
+from numpy import float32 as f32
 
 from foresight_isaac.control.arm.cell import JOINT_MARGIN, Cell
 from foresight_isaac.control.arm.config import ArmControlCfg
+from foresight_isaac.control.arm.outline import outline
+from foresight_isaac.control.arm.paths import inner_range
 from foresight_isaac.control.arm.reference import Reference, Window
 from foresight_isaac.control.arm.rollouts import TERMS, ArmProblem, roll_out
+from foresight_isaac.control.arm.yielding import Advice
 from foresight_isaac.control.drives import ArmDrive
-from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
+from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import ArmObservation, Command, Hand
-from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.core.messages import ArmObservation, Command
 from foresight_isaac.geometry.collision import pack_capsules
-from foresight_isaac.geometry.jit import LANES
 from foresight_isaac.geometry.polyline import interpolate
 
-_WAVES = 6
-_CONVERGENCE_S, _MEMORY_S = 0.25, 0.15
-_PACES = (1.0, 0.6, 0.3, 0.0, -0.5, -1.0)
-"""Speeds along the reference, in order of preference. Backing up retraces a checked path."""
-_MAX_HAND_SPREAD_M = 0.08
+_WAVES, _CONVERGENCE_S = 4, 0.25
 
 
-class Follower:
-    """Each tick's nominal is the reference's own velocity, plus what MPPI last added to it.
-
-    Attributes:
-        times: [H] seconds at which rollouts are checked, and hands must be forecast.
-        pace: Below one while the arm gives way to a hand.
-    """
+class OpenLoop:
+    """Plays the reference, whatever is in the way."""
 
     def __init__(self, cfg: ArmControlCfg, seed: int) -> None:
-        self._cfg, self._drive, mppi = cfg, ArmDrive(cfg.robot), cfg.mppi
-        self._mppi = Mppi(Sampler.smooth(mppi.steps, _WAVES), mppi.rollouts, mppi.temperature, seed)
-        self._instants = np.arange(mppi.steps + 1) * mppi.dt
+        self._cfg, self._drive = cfg, ArmDrive(cfg.robot)
+        self._instants = np.arange(cfg.mppi.steps + 1) * cfg.mppi.dt
         self._rejoining = np.exp(-self._instants / _CONVERGENCE_S)[:, None]
-        self._correction = np.zeros((mppi.steps, 7))
-        self.times, self.pace = self._instants[1:], 1.0
 
     def step(
-        self, seen: ArmObservation, reference: Reference, cell: Cell, palms: Tubes | None
+        self, seen: ArmObservation, reference: Reference, cell: Cell, advice: Advice
     ) -> Command:
-        """One tick along the reference. `palms` forecasts `seen.hands` at `times`."""
-        cfg, model, progress = self._cfg.mppi, cell.model, reference.progress(seen.position)
-        gaps = model.clearances(seen.position[None], 2 * cell.margin)[0]
-        shared = vars(cfg) | vars(self._cfg.robot)
-        shared |= {
-            "joints": seen.position,
-            "velocity": seen.velocity,
-            "limits": model.limits + np.array([[JOINT_MARGIN], [-JOINT_MARGIN]]),
-            "floor": np.minimum(cell.margin, gaps - 1e-4),
-            "hands": np.zeros((cfg.steps, 0, 17))
-            if palms is None
-            else _capsules(seen.hands, palms),
-        }
+        """One tick along the reference."""
+        return self.play(seen, reference, advice)
 
-        def along(pace: float) -> tuple[ArmProblem, Window]:
-            window = reference.window(progress + pace * self._instants)
-            joints = window.joints + (seen.position - window.joints[0]) * self._rejoining
-            values = {
-                "reference": window.joints[1:],
-                "feedforward": (joints[1:] - joints[:-1]) / cfg.dt,
-                "comfort": window.gaps.clip(1e-3, cfg.clearance_margin),
-            }
-            return as_float32(ArmProblem, shared | values), window
+    def play(self, seen: ArmObservation, reference: Reference, advice: Advice) -> Command:
+        """The reference's own velocity."""
+        window = reference.window(advice.schedule)
+        velocity = self._drive.limit(seen.position, self._feedforward(seen, window)[0])
+        return Command(velocity=velocity, plan=window.joints[1:], tubes=reference.tubes)
 
-        options = [along(pace) for pace in (_PACES if palms is not None else _PACES[:1])]
-        choice = (
-            0 if palms is None else _least_threatened([problem for problem, _ in options], cell)
+    def _feedforward(self, seen: ArmObservation, window: Window) -> Array:
+        """Velocities [H, 7] that follow the window, and rejoin it."""
+        joints = window.joints + (seen.position - window.joints[0]) * self._rejoining
+        return (joints[1:] - joints[:-1]) / self._cfg.mppi.dt
+
+
+class Follower(OpenLoop):
+    """Each tick's nominal is the reference's own velocity, plus what MPPI last added to it."""
+
+    def __init__(self, cfg: ArmControlCfg, seed: int) -> None:
+        super().__init__(cfg, seed)
+        mppi, times, tick = cfg.mppi, self._instants[1:], self._drive.tick
+        sampler = Sampler.smooth(mppi.steps, min(_WAVES, mppi.steps))
+        # A full stop would lie far from every other rollout, and they share their culling.
+        self._mppi = Mppi(
+            sampler, mppi.rollouts, mppi.temperature, seed, stops=False, threads=mppi.threads
         )
-        (problem, window), self.pace = options[choice], _PACES[choice]
+        self._ageing = interpolate(times + tick, times, np.eye(mppi.steps))
+        self._ageing *= np.exp(-tick / mppi.memory_s)
+        self._correction = np.zeros((mppi.steps, 7))
+        settings = vars(mppi) | vars(cfg.robot)
+        self._constants = {key: f32(settings[key]) for key in ArmProblem._fields if key in settings}
+        self._outline = outline(cfg.robot.mounts)
+
+    def step(
+        self, seen: ArmObservation, reference: Reference, cell: Cell, advice: Advice
+    ) -> Command:
+        """One tick along the reference."""
+        cfg, model, window = self._cfg.mppi, cell.model, reference.window(advice.schedule)
+        feedforward = self._feedforward(seen, window)
+        problem = self._problem(seen, window, feedforward, cell, advice)
+        if cfg.exploration is None:
+            roots = window.roots * f32(cfg.tube_scale / cfg.dt)  # Eq. 75
+        else:
+            roots = np.broadcast_to(cfg.exploration * np.eye(7), window.roots.shape)
         update = self._mppi.improve(
-            problem.feedforward + self._correction,
-            window.roots * (cfg.tube_scale / cfg.dt),  # Eq. 75
+            feedforward + self._correction,
+            roots,
             lambda controls: Rollouts(*roll_out(controls, problem, model.body, model.solids)),
+            guide=feedforward,
         )
-        tick = self._drive.tick
-        added = interpolate(self.times + tick, self.times, update.controls - problem.feedforward)
-        self._correction = added * np.exp(-tick / _MEMORY_S)
+        self._correction = self._ageing @ (update.controls - feedforward)
         return Command(
             velocity=self._drive.limit(seen.position, update.controls[0]),
             feasible=update.safe,
@@ -87,24 +91,27 @@ class Follower:
             costs=dict(zip(TERMS, update.terms.tolist(), strict=True)),
         )
 
-
-def _capsules(hands: tuple[Hand, ...], palms: Tubes) -> Array:
-    """Packed obstacles [H, N·K, 17]: each forearm, carried along by its palm and widened."""
-    forearms = np.array([hand.elbow - hand.palm for hand in hands])[:, None, None]
-    spread = np.sqrt(np.trace(palms.covariances, axis1=-2, axis2=-1) / 3).clip(
-        max=_MAX_HAND_SPREAD_M
-    )
-    radii = np.array([hand.radius for hand in hands])[:, None, None] + spread
-    packed = pack_capsules(palms.means, palms.means + forearms, radii)
-    return packed.reshape(-1, *packed.shape[2:]).swapaxes(0, 1)
-
-
-def _least_threatened(problems: list[ArmProblem], cell: Cell) -> int:
-    """The first pace that stays about as clear of the hands as any does."""
-    rows = np.minimum(np.arange(LANES), len(problems) - 1)
-    controls = np.stack([problem.feedforward for problem in problems], axis=-1)[..., rows]
-    _, terms, _ = roll_out(
-        np.ascontiguousarray(controls), problems[0], cell.model.body, cell.model.solids
-    )
-    threat = terms[TERMS.index("hand"), : len(problems)]
-    return int(np.argmax(threat <= threat.min() + 0.1 * problems[0].hand_weight))
+    def _problem(
+        self, seen: ArmObservation, window: Window, feedforward: Array, cell: Cell, advice: Advice
+    ) -> ArmProblem:
+        gaps, capsules = (
+            cell.model.clearances(seen.position[None], 2 * cell.margin),
+            advice.capsules,
+        )
+        hands = np.empty((*capsules.shape[:2], 17), f32)
+        if capsules.size:
+            hands = pack_capsules(capsules[..., :3], capsules[..., 3:6], capsules[..., 6])
+        comfort = np.minimum(np.maximum(window.gaps, 1e-3), self._cfg.mppi.clearance_margin)
+        return ArmProblem(
+            joints=seen.position.astype(f32),
+            velocity=seen.velocity.astype(f32),
+            reference=window.joints[1:].astype(f32),
+            feedforward=feedforward.astype(f32),
+            comfort=comfort.astype(f32),
+            limits=inner_range(cell.model, JOINT_MARGIN).astype(f32),
+            hands=hands,
+            chances=advice.chances.astype(f32),
+            outline=self._outline,
+            floor=np.minimum(cell.margin, gaps[0] - 1e-4).astype(f32),
+            **self._constants,
+        )

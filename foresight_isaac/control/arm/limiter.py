@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.control.arm.outline import LARGEST_OBJECT, capsule_gaps, forearms, placed
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import Hand
 from foresight_isaac.core.robots import ArmCfg
 from foresight_isaac.geometry import panda
@@ -27,7 +28,6 @@ _NEAR_LIMIT_ACCEL = 2.0
 """Joint limits are neared as if braking were this weak, because an FR3 must be slow near them."""
 _SLOWER = (1.0, 0.7, 0.4, 0.15)
 _ALONG = np.array([[0.5], [1.0]])
-_LARGEST_OBJECT = (0.0, 0.0, panda.TCP_Z, panda.OPEN_WIDTH / 2)
 
 
 class Permit(NamedTuple):
@@ -50,16 +50,16 @@ class Limiter:
         self._joint_speed, self._accel = robot.max_joint_speed, robot.max_joint_accel
         self._tick = 1 / robot.rate_hz
         self._reaction = self._tick + EXPIRY_S  # From a reading until braking begins, at worst.
-        self._body = body = panda_body(robot.mounts, panda.OPEN_WIDTH, _LARGEST_OBJECT)
+        self._body = body = panda_body(robot.mounts, panda.OPEN_WIDTH, LARGEST_OBJECT)
         moving = [(link, body.leaves(tree)) for tree, (link, *_) in enumerate(body.trees) if link]
-        self._links = np.concatenate([np.full(len(leaves), link) for link, leaves in moving])
-        spheres = np.vstack([leaves for _, leaves in moving]).astype(np.float64)
-        self._centres = np.column_stack([spheres[:, :3], np.ones(len(spheres))])
-        self.radii = spheres[:, 3]
+        self._spheres = np.array(
+            [[*s, link] for link, leaves in moving for s in leaves], np.float32
+        )
+        self.radii = self._spheres[:, 3].astype(np.float64)
 
     def centres(self, joints: Array) -> Array:
         """Where the spheres of `radii` [S] are, [S, 3]. They cover every part that moves."""
-        return np.einsum("sij,sj->si", panda.link_frames(joints)[self._links], self._centres)
+        return placed(self._spheres, joints[None])[0, :, :3]
 
     def link_speed(self, joints: Array, speeds: Array) -> float:
         """A bound on the speed of every point of the arm, in m/s."""
@@ -69,18 +69,20 @@ class Limiter:
         """Whether the poses [L, 7] are inside the workspace, or no farther out than the first."""
         if self._workspace is None:
             return True
-        centres = np.array([self.centres(pose).T for pose in path])
+        centres = placed(self._spheres, path)[..., :3].swapaxes(1, 2).copy()
         inside = (centres - self.radii).min(2), -(centres + self.radii).max(2)
         room = np.hstack(inside) - (self._workspace * [[1], [-1]]).ravel() - _BOX_GAP_M
         return bool((room >= np.minimum(room[0], 0)).all())
 
     def hand_room(self, joints: Array, hands: Sequence[Hand]) -> float:
         """Metres left for braking, once each hand has come on since it was seen until then."""
-        room = np.inf
-        for hand in hands:
-            offsets, forearm = self.centres(joints) - hand.palm, hand.elbow - hand.palm
-            along = (offsets @ forearm / max(forearm @ forearm, 1e-12)).clip(0, 1)
-            gap = (lengths(offsets - along[:, None] * forearm) - self.radii).min() - hand.radius
+        if not hands:
+            return np.inf
+        room, gaps = (
+            np.inf,
+            capsule_gaps(placed(self._spheres, joints[None]), forearms(hands)[None]),
+        )
+        for hand, gap in zip(hands, gaps[0], strict=True):
             doubt = 2 * np.sqrt(np.abs(np.linalg.eigvalsh(hand.covariance)).max())
             room = min(room, gap - doubt - HAND_GAP - HAND_SPEED * (hand.age + self._reaction))
         return float(room)

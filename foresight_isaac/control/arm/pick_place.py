@@ -1,26 +1,30 @@
-"""The pick-and-place controller: approach, close, carry, open, retreat."""
+"""The arm's controller: a pick-and-place, or a reach, which is one move of it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum, auto
 
 import numpy as np
 import numpy.typing as npt
 
-from foresight_isaac.control.arm.cell import Cell, holds
+from foresight_isaac.control.arm.cell import Cell, grasps, keeps
 from foresight_isaac.control.arm.config import ArmControlCfg
-from foresight_isaac.control.arm.follower import Follower
+from foresight_isaac.control.arm.follower import Follower, OpenLoop
+from foresight_isaac.control.arm.journey import Journey, Stuck, hold, is_resting
+from foresight_isaac.control.arm.paths import way_out
 from foresight_isaac.control.arm.reference import Reference
-from foresight_isaac.control.arm.task_plan import Prior, TaskPlanner, Transit, Unreachable
+from foresight_isaac.control.arm.task_plan import TaskPlanner, Unreachable
+from foresight_isaac.control.arm.transits import Prior, Router, Routing, Transit
+from foresight_isaac.control.arm.yielding import HandForecaster, Yielding
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array, checked
-from foresight_isaac.core.messages import ArmObservation, Command
-from foresight_isaac.core.tubes import Tubes
-from foresight_isaac.forecast.kalman import HandKalman
+from foresight_isaac.core.messages import ArmObservation, Command, PathSource
 from foresight_isaac.geometry import panda
 
-_ARRIVED_RAD, _RESTING_RAD_S = 0.004, 0.03
-_SETTLE_S, _STUCK_S, _GRIPPER_TIMEOUT_S = 0.15, 2.0, 3.0
+_SETTLE_S, _GRIPPER_TIMEOUT_S = 0.12, 3.0
 _MAX_REPLANS, _MAX_GRASPS = 3, 3
+_AIM = 0.8
+"""Share of `goal_tolerance` that may be spent on finding room. The rest is for stopping."""
 
 
 class Phase(StrEnum):
@@ -46,26 +50,38 @@ class _Failure(Exception):
 class PickAndPlace:
     """Plans the whole task at rest, then follows it with MPPI, giving way to hands.
 
-    When the scene changes or the arm is stuck, it stops and plans the rest again.
+    When the scene changes it stops and plans the rest again, as it does after backing out when
+    stuck. `routing` and `follower` are for the baselines.
     """
 
-    def __init__(self, cfg: ArmControlCfg, prior: Prior | None) -> None:
-        self._cfg, self._prior = cfg, prior
+    def __init__(
+        self,
+        cfg: ArmControlCfg,
+        prior: Prior | None,
+        forecaster: HandForecaster | None = None,
+        routing: Routing = "checked",
+        follower: Callable[[ArmControlCfg, int], OpenLoop] = Follower,
+    ) -> None:
+        self._cfg, self._prior, self._routing, self._make_follower = cfg, prior, routing, follower
         self._cell, self._drive = Cell(cfg), ArmDrive(cfg.robot)
+        self._yielding = Yielding(cfg, forecaster)
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
         """Start a new episode."""
         self._cell.reset()
+        self._yielding.reset()
         rng = np.random.default_rng([seed, 1])
-        self._planner = TaskPlanner(self._cfg.robot, self._cell.margin, self._prior, rng)
-        self._follower, self._forecaster = Follower(self._cfg, seed), HandKalman()
+        router = Router(self._cell.margin, self._prior, rng, self._routing)
+        self._planner = TaskPlanner(self._cfg.robot, router)
+        self._follower = self._make_follower(self._cfg, seed)
         self._phase, self._grip, self._placed = Phase.APPROACH, False, False
         self._scene: tuple[object, ...] = ()
         self._transits: dict[Phase, Transit] = {}
-        self._reference: Reference | None = None
-        # The best progress or the last finger width, and since when it has not changed.
-        self._mark = self._since = self._began = -np.inf
+        self._journey: Journey | None = None
+        self._sources: tuple[PathSource, ...] = ()
+        # The fingers' last width, since when it has not changed, and when they were told to move.
+        self._width = self._since = self._began = -np.inf
         self.resume()
 
     @property
@@ -87,33 +103,30 @@ class PickAndPlace:
     def step(self, observation: ArmObservation) -> Command:
         """Decide one tick."""
         seen = observation
-        aim = (*seen.errand.place, *seen.errand.target) if seen.goal is None else seen.goal
-        scene = (seen.obstacles, *aim)
-        if seen.goal is not None and scene != self._scene:
-            self.go_to(seen.goal)
-        if self._restarting or (scene != self._scene and self._ending is not None):
+        aims = [aim.tolist() for aim in (seen.target, seen.place, seen.goal) if aim is not None]
+        changed = (scene := (seen.obstacles, aims)) != self._scene
+        if self._restarting or (changed and (self._ending is not None or seen.goal is not None)):
             self._restart(seen)
-        if scene != self._scene:
-            self._scene, self._transits, self._reference = scene, {}, None
+        if changed:
+            self._scene, self._transits, self._journey = scene, {}, None
         self._cell.update(seen, self._grip)
-        palms = (
-            self._forecaster(seen.time, seen.hands, self._follower.times) if seen.hands else None
-        )
+        self._yielding.watch(seen)
         try:
-            command = self._ending or self._act(seen, palms)
+            command = self._ending or self._act(seen)
         except Unreachable as problem:
-            command = self._ending = replace(_hold(str(problem)), status="unreachable")
+            command = self._ending = replace(hold(str(problem)), status="unreachable")
         except _Failure as problem:
-            command = self._ending = replace(_hold(str(problem)), status="failed")
-        return replace(command, grip=self._grip, hand_tubes=palms)
+            command = self._ending = replace(hold(str(problem)), status="failed")
+        palms = self._yielding.palms
+        return replace(command, grip=self._grip, hand_tubes=palms, path_sources=self._sources)
 
     def _restart(self, seen: ArmObservation) -> None:
         """Tell from the fingers how far the task has come."""
-        # An object that was being carried is kept, even if it has since been squashed.
-        squashed = seen.target_radius <= seen.gripper_width < 2 * seen.target_radius
-        holding = holds(seen) or (self._grip and squashed and self._phase is not Phase.CLOSE)
+        sizes = seen.gripper_width, 2 * seen.target_radius
+        carried = self._grip and self._phase is not Phase.CLOSE
+        holding = seen.goal is None and (grasps(*sizes) or (carried and keeps(*sizes)))
         self._placed = self._placed and not holding
-        if self._destination is not None:
+        if self._goal(seen) is not None:
             phase = Phase.MOVE
         elif holding:
             phase = Phase.CARRY
@@ -125,38 +138,37 @@ class PickAndPlace:
         self._enter(phase, seen)
 
     def _enter(self, phase: Phase, seen: ArmObservation) -> None:
-        self._phase, self._reference = phase, None
-        self._mark, self._since, self._began = -np.inf, seen.time, seen.time
+        self._phase, self._journey = phase, None
+        self._width, self._since, self._began = -np.inf, seen.time, seen.time
         if phase in (Phase.PREPARE, Phase.CLOSE, Phase.OPEN):
             self._grip = phase is Phase.CLOSE
         self._placed |= phase is Phase.OPEN
 
-    def _act(self, seen: ArmObservation, palms: Tubes | None) -> Command:
+    def _act(self, seen: ArmObservation) -> Command:
         if self._phase is Phase.DONE:
-            return replace(_hold(Phase.DONE.value), status="finished")
+            return replace(hold(Phase.DONE.value), status="finished")
         if self._phase in (Phase.PREPARE, Phase.CLOSE, Phase.OPEN):
             return self._wait_for_fingers(seen)
         if self._grip and seen.gripper_width < seen.target_radius:
             raise _Failure("the object slipped out of the hand")
-        if self._reference is None and self._phase not in self._transits:
-            if not _is_resting(seen):
-                return _hold("stopping to plan")
+        if self._journey is None and self._phase not in self._transits:
+            if not is_resting(seen):
+                return hold("stopping to plan")
             self._transits = self._plan(seen)
             if not self._transits:  # A retreat is only worth making as first planned.
                 self._enter(Phase.DONE, seen)
-                return _hold(Phase.DONE.value)
-        if self._reference is None:
-            self._reference = Reference(self._transits[self._phase], self._cell.model, self._drive)
-            self._mark, self._since = -np.inf, seen.time
-        return self._follow(seen, self._reference, palms)
+                return hold(Phase.DONE.value)
+        self._journey = self._journey or self._begin(self._transits[self._phase])
+        return self._follow(seen, self._journey)
 
     def _wait_for_fingers(self, seen: ArmObservation) -> Command:
         phase, width = self._phase, seen.gripper_width
-        if abs(width - self._mark) > 3e-4:
-            self._mark, self._since = width, seen.time
+        if abs(width - self._width) > 3e-4:
+            self._width, self._since = width, seen.time
         if seen.held_back:
             self._began = seen.time
-        if seen.time - self._since >= _SETTLE_S and (holds(seen) if self._grip else _is_open(seen)):
+        done = grasps(width, 2 * seen.target_radius) if self._grip else _is_open(seen)
+        if done and seen.time - self._since >= _SETTLE_S:
             self._enter(_NEXT[phase], seen)
         elif seen.time - max(self._began, self._since) > _GRIPPER_TIMEOUT_S:
             self._grasps += 1
@@ -164,24 +176,32 @@ class PickAndPlace:
                 doing = f"{_MAX_GRASPS} grasps missed" if self._grip else "the hand did not open"
                 raise _Failure(f"{doing}: the fingers stopped {width:.3f} m apart")
             self._transits = {}
+            self._planner.failed.append(seen.position)
             self._enter(Phase.PREPARE, seen)
-        return _hold(phase.value)
+        return hold(phase.value)
 
-    def _follow(self, seen: ArmObservation, reference: Reference, palms: Tubes | None) -> Command:
-        note = f"{self._phase} ({reference.source})"
-        if _is_resting(seen) and np.abs(seen.position - reference.points[-1]).max() < _ARRIVED_RAD:
+    def _begin(self, transit: Transit) -> Journey:
+        reference = Reference(transit, self._cell.model, self._drive)
+        target = self._cell.centre if self._phase is Phase.APPROACH else None
+        self._yielding.begin(reference, target)
+        if self._phase is not Phase.RETREAT:  # That is always a short straight move.
+            self._sources += (transit.source,)
+        return Journey(reference, self._follower, self._yielding)
+
+    def _follow(self, seen: ArmObservation, journey: Journey) -> Command:
+        note = f"{self._phase} ({journey.reference.source})"
+        if journey.has_arrived(seen):
             self._enter(_NEXT[self._phase], seen)
-            return _hold(note)
-        command = self._follower.step(seen, reference, self._cell, palms)
-        progress, yielding = reference.progress(seen.position), self._follower.pace < 1
-        if progress > self._mark + 0.1 or yielding or seen.held_back:
-            self._mark, self._since = progress, seen.time
-        elif seen.time - self._since > _STUCK_S:
-            self._transits, self._reference, self._replans = {}, None, self._replans + 1
+            return hold(note)
+        try:
+            return journey.step(seen, self._cell, note)
+        except Stuck:
+            self._planner.failed.append(journey.reference.points[-1])
+            self._transits, self._journey, self._replans = {}, None, self._replans + 1
             if self._replans > _MAX_REPLANS:
-                raise _Failure(f"stuck during the {self._phase}, after {_MAX_REPLANS} new plans")
-            return _hold("stopping to plan")
-        return replace(command, note="giving way to a hand" if yielding else note)
+                problem = f"stuck during the {self._phase}, after {_MAX_REPLANS} new plans"
+                raise _Failure(problem) from None
+            return hold("stopping to plan")
 
     def _plan(self, seen: ArmObservation) -> dict[Phase, Transit]:
         planner, model = self._planner, self._cell.model
@@ -189,23 +209,18 @@ class PickAndPlace:
             approach, carry, retreat = planner.whole_task(seen, self._cell.centre)
             return {Phase.APPROACH: approach, Phase.CARRY: carry, Phase.RETREAT: retreat}
         if self._phase is Phase.CARRY:
-            carry, retreat = planner.place(seen, planner.lift_off(seen, model))
+            carry, retreat = planner.place(seen, way_out(model, seen.position, self._cell.margin))
             return {Phase.CARRY: carry, Phase.RETREAT: retreat}
-        if self._phase is Phase.MOVE and self._destination is not None:
-            return {Phase.MOVE: planner.move(seen, model, self._destination)}
+        if self._phase is Phase.MOVE and (goal := self._goal(seen)) is not None:
+            return {Phase.MOVE: planner.move(seen, model, goal, _AIM * self._cfg.goal_tolerance)}
         return {}
 
-
-def _hold(note: str) -> Command:
-    return Command(velocity=np.zeros(7), note=note)
+    def _goal(self, seen: ArmObservation) -> Array | None:
+        return seen.goal if self._destination is None else self._destination
 
 
 def _is_open(seen: ArmObservation) -> bool:
     return seen.gripper_width > panda.OPEN_WIDTH - 0.005
-
-
-def _is_resting(seen: ArmObservation) -> bool:
-    return bool(np.abs(seen.velocity).max() < _RESTING_RAD_S)
 
 
 class Blind(PickAndPlace):

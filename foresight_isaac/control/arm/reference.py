@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foresight_isaac.control.arm.task_plan import Transit, without_tube
+from foresight_isaac.control.arm.transits import Transit, without_tube
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.collision import CollisionModel
+from foresight_isaac.geometry.jit import kernel
 from foresight_isaac.geometry.polyline import arclength, interpolate
 
 _SPACING, _SEARCH_AHEAD, _SEARCH_BEHIND = 0.01, 20, 3
-_SPEED_SHARE, _ACCEL_SHARE = 0.92, 0.3
-_MAX_DEVIATION = 0.25
+_SPEED_SHARE, _ACCEL_SHARE = 0.95, 0.4
+_MAX_DEVIATION, _TAPER_S = 0.25, 0.4
 _RADIANS_PER_METRE = 0.5
 """Deviation of a tube taken from clearance, per metre of it."""
 
@@ -54,9 +55,12 @@ class Reference:
         covariances = np.where(learned, transit.covariances, from_clearance)
         widest = np.sqrt(np.linalg.eigvalsh(covariances)[:, -1:, None])
         covariances /= np.maximum(widest / _MAX_DEVIATION, 1) ** 2
-        self._roots = np.linalg.cholesky(interpolate(travelled, knots, covariances))
+        # The end is pinned, so the tube closes on it.
+        left = self.times[-1] - self.times
+        roots = np.linalg.cholesky(interpolate(travelled, knots, covariances))
+        self._roots = (roots * (left / _TAPER_S).clip(0.05, 1)[:, None, None]).astype(np.float32)
         # Near the end the reference's own clearance is accepted, or the arm would stop short.
-        self._gaps = gaps + 0.01 * (self.times[-1] - self.times)
+        self._gaps = gaps + 0.01 * left
         self.tubes = Tubes(
             times=knots[1:] / knots[-1],
             origins=transit.path[:1],
@@ -68,19 +72,37 @@ class Reference:
     def progress(self, joints: Array) -> float:
         """The reference time nearest to `joints`, searching close to the last (Eq. 72)."""
         first = max(self._index - _SEARCH_BEHIND, 0)
-        ahead = self.points[first : self._index + _SEARCH_AHEAD + 1]
-        steps, offsets = ahead[1:] - ahead[:-1], joints - ahead[:-1]
-        along = ((offsets * steps).sum(1) / (steps * steps).sum(1)).clip(0, 1)
-        nearest = int(lengths(offsets - along[:, None] * steps).argmin())
+        nearest, along = _nearest(self.points[first : self._index + _SEARCH_AHEAD + 1], joints)
         self._index = first + nearest
-        begin, end = self.times[self._index : self._index + 2]
-        return begin + along[nearest] * (end - begin)
+        begin, end = self.times[self._index : self._index + 2].tolist()
+        return begin + along * (end - begin)
+
+    def rows(self, times: Array) -> Array:
+        """The index into `points` at each of `times`."""
+        return self.times[:-1].searchsorted(times)
 
     def window(self, times: Array) -> Window:
         """The reference at `times` [H + 1]."""
-        rows = np.searchsorted(self.times, times[1:]).clip(max=len(self.times) - 1)
+        rows = self.rows(times[1:])
         joints = interpolate(times, self.times, self.points)
         return Window(joints, self._roots[rows], self._gaps[rows])
+
+
+@kernel
+def _nearest(points: Array, joints: Array) -> tuple[int, float]:
+    """The piece of a path [L, 7] that is nearest to `joints`, and how far along it."""
+    nearest, share, least = 0, 0.0, np.inf
+    for row in range(len(points) - 1):
+        length = overlap = apart = 0.0
+        for joint in range(7):
+            step = points[row + 1, joint] - points[row, joint]
+            offset = joints[joint] - points[row, joint]
+            length, overlap, apart = length + step**2, overlap + step * offset, apart + offset**2
+        along = min(max(overlap / length, 0.0), 1.0)
+        apart += along * (along * length - 2 * overlap)
+        if apart < least:
+            nearest, share, least = row, along, apart
+    return nearest, share
 
 
 def _schedule(points: Array, drive: ArmDrive) -> Array:

@@ -1,154 +1,115 @@
-"""From the scene to the paths of a pick-and-place, before the arm moves."""
+"""From the scene to the paths of a pick-and-place or a reach, before the arm moves."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.random import Generator
 
 from foresight_isaac.control.arm.cell import carrying, empty_handed
-from foresight_isaac.control.arm.grasps import Grasp, find_grasps, rising
-from foresight_isaac.control.arm.paths import FreeSpace, plan_path, smooth
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.control.arm.grasps import Grasp, GraspSearch
+from foresight_isaac.control.arm.paths import roomiest, way_out
+from foresight_isaac.control.arm.transits import Router, Transit, without_tube
+from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.messages import ArmObservation
 from foresight_isaac.core.robots import ArmCfg
-from foresight_isaac.core.solids import Solid
-from foresight_isaac.core.tubes import Tubes
-from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel
-from foresight_isaac.geometry.ik import solve_ik
-from foresight_isaac.geometry.polyline import arclength
-from foresight_isaac.geometry.spheres import PAYLOAD
 
-Prior = Callable[[Array, Array, tuple[Solid, ...], bool], Tubes]
-Source = Literal["learned", "repaired", "geometric"]
-
-_TRIES = 3
-_STRAIGHT_GAP, _TRANSIT_GAP = 0.002, 0.006
-"""Kept by planned paths, on top of the guard's margin."""
+_TRIES, _SAME_GRASP_RAD = 3, 0.25
+_STRAIGHT_GAP, _LAST_RESORT_GAP, _ROOMY_GAP = 0.002, 0.0005, 0.007
+"""On top of the guard's margin: for straight moves, for those that lack room, and for a goal."""
 
 
 class Unreachable(Exception):
     """No path was found. The message says to what."""
 
 
-class Transit(NamedTuple):
-    """A free path [L, 7], its learned tube [L, 7, 7] (NaN where it has none), and its origin."""
-
-    path: Array
-    covariances: Array
-    source: Source
-
-    def extended(self, before: Array, after: Array) -> "Transit":
-        """With straight moves [M, 7] added, which share their end point with this path."""
-        padding = (len(before) - 1, len(after) - 1), (0, 0), (0, 0)
-        covariances = np.pad(self.covariances, padding, constant_values=np.nan)
-        return Transit(np.vstack([before[:-1], self.path, after[1:]]), covariances, self.source)
-
-
-def without_tube(path: Array) -> Transit:
-    """A path that the prior had no part in."""
-    return Transit(path, np.full((len(path), 7, 7), np.nan), "geometric")
-
-
 @dataclass(frozen=True)
 class TaskPlanner:
-    """Without a `prior`, every path is geometric, which is how demonstrations are made."""
+    """Plans whole tasks.
+
+    Attributes:
+        failed: Poses [7] of grasps that missed or got stuck. Others are tried first.
+    """
 
     robot: ArmCfg
-    margin: float
-    prior: Prior | None
-    rng: Generator
+    router: Router
+    failed: list[Array] = field(default_factory=list)
 
-    def pick(self, seen: ArmObservation, centre: Array) -> Iterator[tuple[Transit, Grasp]]:
-        """Ways from the arm's position to a grasp of the object at `centre`, best first."""
-        empty, loaded = self.models(seen, centre)
-        grasps = find_grasps(centre, empty, loaded, seen.position, self.margin + _STRAIGHT_GAP)
-        for grasp in grasps[:_TRIES]:
-            transit = self.connect(empty, seen.position, grasp.withdraw[-1], seen.obstacles, False)
-            if transit is not None:
-                yield transit.extended(seen.position[None], grasp.withdraw[::-1]), grasp
+    def grasps_at(self, seen: ArmObservation, centre: Array) -> GraspSearch:
+        """For the object lying at `centre` [3]."""
+        empty = empty_handed(self.robot, seen, centre, self.router.margin)
+        loaded = carrying(self.robot, seen.obstacles, seen.target_radius)
+        return GraspSearch(centre, empty, loaded, self.router.margin + _STRAIGHT_GAP)
 
-    def place(self, seen: ArmObservation, lift: Array) -> tuple[Transit, Transit]:
-        """The carry that begins with the moves `lift` [M, 7], and the retreat after letting go."""
-        # The object is let go just above its place, so that it is never pressed into the support.
-        centre = seen.errand.place + np.array([0, 0, self.margin + _STRAIGHT_GAP])
-        empty, loaded = self.models(seen, centre)
-        grasps = find_grasps(centre, empty, loaded, lift[-1], self.margin + _STRAIGHT_GAP)
-        for grasp in grasps[:_TRIES]:
-            transit = self.connect(loaded, lift[-1], grasp.lift[-1], seen.obstacles, True)
-            if transit is not None:
-                return transit.extended(lift, grasp.lift[::-1]), without_tube(grasp.withdraw)
-        raise Unreachable("no collision-free way to carry the object to its place")
+    def releases(self, seen: ArmObservation) -> GraspSearch:
+        """The object is let go just above its place, so that it is never pressed into it."""
+        above = np.array([0, 0, self.router.margin + _STRAIGHT_GAP])
+        return self.grasps_at(seen, seen.errand.place + above)
 
     def whole_task(self, seen: ArmObservation, centre: Array) -> tuple[Transit, Transit, Transit]:
-        """The approach, the carry and the retreat."""
-        problem = Unreachable(
-            f"no way to grasp the object with {1000 * self.margin:.0f} mm to spare"
-        )
-        for approach, grasp in itertools.islice(self.pick(seen, centre), 2):
+        """The approach to the object at `centre` [3], the carry and the retreat."""
+        margin, search = self.router.margin, self.grasps_at(seen, centre)
+        problem = Unreachable(f"no way to grasp the object with {1000 * margin:.0f} mm to spare")
+        out = way_out(search.empty, seen.position, margin)
+        for way, grasp in itertools.islice(self._ways(seen, search, out[-1], loaded=False), 2):
             try:
-                return approach, *self.place(seen, grasp.lift)
+                return way.extended(out, grasp.withdraw[::-1]), *self.place(seen, grasp.lift)
             except Unreachable as error:
                 problem = error
         raise problem
 
-    def lift_off(self, seen: ArmObservation, model: CollisionModel) -> Array:
-        """Joints [M, 7] from where the arm is: straight up if a held object is on its support."""
-        here, margin = seen.position[None], self.margin + _STRAIGHT_GAP
-        if model.clearances(here, 1.0)[0, PAYLOAD] >= self.margin + _TRANSIT_GAP:
-            return here
-        rotation = panda.link_frames(seen.position)[None, panda.HAND, :, :3].copy()
-        tool = panda.tool_point(seen.position) + rising(margin)[None, 1:]
-        lift = np.vstack([here, solve_ik(here, tool, rotation, model.limits)[0]])
-        free = np.isfinite(lift).all() and FreeSpace.between(model, here, margin).admits(lift)
-        return lift if free else here
+    def place(self, seen: ArmObservation, lift: Array) -> tuple[Transit, Transit]:
+        """The carry that begins with the moves `lift` [M, 7], and the retreat after letting go."""
+        for way, grasp in self._ways(seen, self.releases(seen), lift[-1], loaded=True):
+            return way.extended(lift, grasp.lift[::-1]), without_tube(grasp.withdraw)
+        raise Unreachable("no collision-free way to carry the object to its place")
 
-    def move(self, seen: ArmObservation, model: CollisionModel, goal: Array) -> Transit:
-        """A way to the joints `goal` [7], with whatever `model` holds."""
-        inside = ((goal >= model.limits[0]) & (goal <= model.limits[1])).all()
-        if not inside or model.clearances(goal[None], 1.0).min() < self.margin:
-            raise Unreachable("the pose to move to is in collision, or beyond a joint limit")
-        lift = self.lift_off(seen, model)
-        transit = replace(self, prior=None).connect(model, lift[-1], goal, seen.obstacles, False)
-        if transit is None:
-            raise Unreachable("no collision-free way to the pose")
-        return transit.extended(lift, goal[None])
+    def move(
+        self, seen: ArmObservation, model: CollisionModel, goal: Array, tolerance: float
+    ) -> Transit:
+        """A way to within `tolerance` of the joints `goal` [7], with whatever `model` holds."""
+        router = self.router
+        aim = roomiest(model, goal, tolerance, router.margin + _ROOMY_GAP)
+        if aim is None:
+            raise Unreachable("the goal is beyond a joint limit")
+        if model.clearances(aim[None], 1.0).min() < router.margin:
+            raise Unreachable(f"the goal is within {1000 * router.margin:.0f} mm of a collision")
+        out, back = (way_out(model, end, router.margin) for end in (seen.position, aim))
+        modes = router.modes(out[-1], back[-1], seen.obstacles, False)
+        for repair, mode in itertools.product((False, True), modes):
+            if way := router.fit(model, mode, back[-1], repair):
+                return way.extended(out, back[::-1])
+        if way := router.search(model, out[-1], back[-1]):
+            return way.extended(out, back[::-1])
+        raise Unreachable("no collision-free way to the goal")
 
-    def models(self, seen: ArmObservation, centre: Array) -> tuple[CollisionModel, CollisionModel]:
-        """With the object lying at `centre`, and with it in the hand."""
-        return (
-            empty_handed(self.robot, seen, centre, self.margin),
-            carrying(self.robot, seen.obstacles, seen.target_radius),
-        )
+    def _ways(
+        self, seen: ArmObservation, search: GraspSearch, start: Array, loaded: bool
+    ) -> Iterator[tuple[Transit, Grasp]]:
+        """Paths from `start` to where a grasp's straight move begins, best first."""
+        router, model = self.router, search.loaded if loaded else search.empty
 
-    def connect(
-        self,
-        model: CollisionModel,
-        start: Array,
-        goal: Array,
-        obstacles: tuple[Solid, ...],
-        loaded: bool,
-    ) -> Transit | None:
-        """The prior's widest free mode; failing that a repaired one; failing that a search."""
-        space = FreeSpace.between(model, np.array([start, goal]), self.margin + _TRANSIT_GAP)
-        if self.prior is not None:
-            tubes = self.prior(start, goal, obstacles, loaded)
-            likely = np.flatnonzero(tubes.weights[0] >= 0.1 * tubes.weights[0, 0])
-            # D.7.3: the mode that is widest at its tightest point.
-            widths = np.linalg.eigvalsh(tubes.covariances[0, likely]).min((1, 2))
-            # Outside its training set, the prior may propose a detour round nothing.
-            ends = np.array([start, goal])
-            longest = 1.3 * arclength(ends)[-1] if space.admits(ends) else np.inf
-            sources: tuple[Source, ...] = ("learned", "repaired")
-            for source, mode in itertools.product(sources, likely[np.argsort(-widths)]):
-                path = np.vstack([start, tubes.means[0, mode], goal])
-                path = smooth(model, path) if source == "repaired" else path
-                if arclength(path)[-1] <= longest and space.admits(path):
-                    rims = (1, 1), (0, 0), (0, 0)
-                    tube = np.pad(tubes.covariances[0, mode], rims, constant_values=np.nan)
-                    return Transit(path, tube, source)
-        found = plan_path(space, start, goal, self.rng)
-        return None if found is None else without_tube(found)
+        def entry(grasp: Grasp) -> Array:
+            return grasp.lift[-1] if loaded else grasp.withdraw[-1]
+
+        modes = router.modes(start, search.facing(), seen.obstacles, loaded)
+        for repair, mode in itertools.product((False, True), modes):
+            for grasp in search.like(mode.path[-1], adjust=repair)[:1]:
+                way = (
+                    None
+                    if self._has_failed(grasp)
+                    else router.fit(model, mode, entry(grasp), repair)
+                )
+                if way:
+                    yield way, grasp
+        squeezing = replace(search, margin=router.margin + _LAST_RESORT_GAP)
+        grasps = search.everywhere(start) or squeezing.everywhere(start)
+        for grasp in sorted(grasps, key=self._has_failed)[:_TRIES]:
+            if router.routing == "decoded" and modes:
+                yield modes[0].pinned(entry(grasp)), grasp
+            elif way := router.search(model, start, entry(grasp)):
+                yield way, grasp
+
+    def _has_failed(self, grasp: Grasp) -> bool:
+        return any(lengths(grasp.withdraw[0] - pose) < _SAME_GRASP_RAD for pose in self.failed)
