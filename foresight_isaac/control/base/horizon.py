@@ -31,6 +31,8 @@ class Horizon:
     def resampled(self, tubes: Tubes) -> Tubes:
         """The likeliest mode at `times`. Past the forecast's end, people keep their velocity."""
         key, count = tubes.times.tobytes(), len(tubes.origins)
+        if key == self.times.tobytes() and tubes.weights.shape[1] == 1:
+            return tubes
         if key not in self._maps:
             self._maps[key] = self._linear_maps(tubes.times)
         means, covariances, people, robot = self._maps[key]
@@ -49,13 +51,13 @@ class Horizon:
         """From the `given` times: offsets, covariances, and the two sides of a response."""
         end, late = given[-1], np.maximum(self.times - given[-1], 0)
         window = min(_FAR_STEP_S, end)
-        last, earlier = _weights(np.array([end, end - window]), given)
-        means = _weights(self.times, given) + np.outer(late / window, last - earlier)
-        covariances = _weights(self.times, given) * ((1 + late / end) ** _GROWTH)[:, None]
-        robot = _weights(given, self.times)
+        last, earlier = weights_at(np.array([end, end - window]), given)
+        means = weights_at(self.times, given) + np.outer(late / window, last - earlier)
+        covariances = weights_at(self.times, given) * ((1 + late / end) ** _GROWTH)[:, None]
+        robot = weights_at(given, self.times)
         return means, covariances, np.kron(means, np.eye(2)), np.kron(robot, np.eye(2))
 
 
-def _weights(at: Array, times: Array) -> Array:
-    """[M, S] interpolation of values at `times` [S] that start from zero."""
+def weights_at(at: Array, times: Array) -> Array:
+    """[M, S] weights that interpolate values at `times` [S], which start from zero, `at` [M]."""
     return interpolate(at, np.append(0, times), np.eye(len(times) + 1)[:, 1:])

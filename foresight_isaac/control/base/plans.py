@@ -70,9 +70,13 @@ class Base(NamedTuple):
         return self._replace(rates=motion.rates, heading=heading)
 
 
-@kernel
-def trace(base: Base, plan: Array, pieces: int = _PIECES) -> Array:
+def trace(base: Base, plan: Array) -> Array:
     """Positions [T + 1, 2] under a plan, starting now."""
+    return _trace(base, plan, _PIECES)
+
+
+@kernel
+def _trace(base: Base, plan: Array, pieces: int) -> Array:
     path, pose = np.zeros((len(plan) + 1, 2)), (0.0, 0.0, base.heading)
     rates, differential = (base.rates[0], base.rates[1]), base.differential
     for t in range(len(plan)):
@@ -85,11 +89,11 @@ def trace(base: Base, plan: Array, pieces: int = _PIECES) -> Array:
 @kernel
 def slopes(base: Base, plan: Array) -> Array:
     """Derivative [T + 1, 2, 2·T] of `trace` by the plan. For a holonomic base it is constant."""
-    path, nudged = trace(base, plan, 1), plan.copy()
+    path, nudged = _trace(base, plan, 1), plan.copy()
     result = np.empty((len(path), 2, plan.size))
     for column in range(plan.size):
         nudged[column // 2, column % 2] += _NUDGE
-        moved = trace(base, nudged, 1)
+        moved = _trace(base, nudged, 1)
         nudged[column // 2, column % 2] -= _NUDGE
         for t in range(len(path)):
             for axis in range(2):

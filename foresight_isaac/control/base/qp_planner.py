@@ -9,7 +9,7 @@ from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.crowd_problem import TERMS, Bodies, CrowdProblem, Prices, evaluate
 from foresight_isaac.control.base.crowd_qp import build_qp
 from foresight_isaac.control.base.detours import Detours
-from foresight_isaac.control.base.horizon import CERTIFIED_S, STEP_S, Horizon
+from foresight_isaac.control.base.horizon import CERTIFIED_S, STEP_S, Horizon, weights_at
 from foresight_isaac.control.base.manoeuvres import Way, find_ways, swerves_within
 from foresight_isaac.control.base.planner import CrowdPlanner, wall_reach
 from foresight_isaac.control.base.plans import Base, trace
@@ -20,7 +20,6 @@ from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
-from foresight_isaac.geometry.polyline import interpolate
 
 _DANGER_WEIGHT, _DANGER_FADES_S = 2e3, 0.7
 _TURN_LEVER_M = 0.3
@@ -31,9 +30,10 @@ _STANDING_SPEED = 0.2
 class Solved(NamedTuple):
     """A way after its QP: the plan [T, 2], its path [T + 1, 2], and what `evaluate` says of it."""
 
+    cost: float
     plan: Array
     path: Array
-    terms: Array
+    terms: list[float]
     certificate: Certificate
 
 
@@ -53,6 +53,8 @@ class QpPlanner(CrowdPlanner):
         self._base = Base.of(cfg.robot, self.horizon.steps)
         self._swerves = swerves_within(self.horizon.times[-1])
         super().__init__(cfg, forecaster)
+        self._to_forecast = weights_at(STEP_S * np.arange(1, 9), self.horizon.times)
+        self._one_tick_on = weights_at(self.horizon.times + self.drive.tick, self.horizon.times)
         self._allowance, comfort = self._comfort()
         self._prices = _prices(cfg, self.horizon, comfort)
 
@@ -62,14 +64,14 @@ class QpPlanner(CrowdPlanner):
         self._previous = np.zeros((len(self.horizon.times), 2))
         self._detours = Detours(self.cfg.robot.max_speed)
 
-    def problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> CrowdProblem:
+    def _problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> CrowdProblem:
         """This tick's arrays, from tubes at the horizon's times."""
         robot, origin, sag = self.cfg.robot, observation.position, self._base.sag
         walls = walls_near(origin, observation.walls, 1.5 * robot.max_speed * tubes.times[-1] + 1)
         # The gap gives way where the route itself is tight, but never past the guard's margin.
         room = min(robot.radius + self.cfg.qp.wall_gap + sag, path_distance(route, walls))
         return CrowdProblem(
-            base=self._base.at(self.drive.motion(observation)),
+            base=self._base,
             bodies=self._bodies(observation, tubes),
             prices=self._prices,
             walls=walls - np.concatenate([origin, origin]),
@@ -99,34 +101,28 @@ class QpPlanner(CrowdPlanner):
         )
 
     def _forecast(self, observation: BaseObservation, tracks: Tracks) -> Tubes:
-        forecaster, intent = self.forecaster, {}
+        self._base = self._base.at(self.drive.motion(observation))
+        self._intended, forecaster, intent = trace(self._base, self._previous), self.forecaster, {}
         if getattr(forecaster, "responds", False):
-            path = trace(self._base.at(self.drive.motion(observation)), self._previous)
-            intent["plan"] = interpolate(_RESPONSE_TIMES, self.horizon.knots, path)
+            intent["plan"] = self._to_forecast @ self._intended[1:]
         tubes = forecaster(tracks, observation.position, observation.walls, **intent)
         return self.horizon.resampled(tubes)
 
     def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:
-        origin, horizon = observation.position, self.horizon
-        problem = self.problem(observation, route, tubes)
-        people = problem.bodies.given(trace(problem.base, self._previous))
+        origin, problem = observation.position, self._problem(observation, route, tubes)
+        people = problem.bodies.given(self._intended)
         route = self._round_standing(observation, route, people[: len(tubes.origins)]) - origin
         ways = find_ways(problem, route, self._previous, people, self._swerves, self._ways)
-        solved = [solve_way(problem, way) for way in ways]
-        costs = [each.terms.sum() - way.bonus for each, way in zip(solved, ways, strict=True)]
-        plan, path, terms, certificate = solved[costs.index(min(costs))]
-
-        rates, tick = np.concatenate([problem.base.rates[None], plan]), self.drive.tick
-        self._previous = interpolate(horizon.times + tick, horizon.knots, rates)
-        control = rates[0] + (rates[1] - rates[0]) * min(tick / problem.base.ramps[0], 1)
+        solved = (solve_way(problem, way) for way in ways)
+        _, plan, path, terms, certificate = min(solved, key=lambda each: each.cost)
+        self._previous, drive, rates = self._one_tick_on @ plan, self.drive, self._base.rates
+        control = rates + (plan[0] - rates) * min(drive.tick / self._base.ramps[0], 1)
         return Command(
-            **self.drive.commanded(
-                self.drive.motion(observation), self.drive.limit(origin, control)
-            ),
+            **drive.commanded(drive.motion(observation), drive.limit(origin, control)),
             feasible=certificate.feasible,
             plan=origin + path[1:],
             tubes=replace(tubes, means=tubes.means_given(path[1:]), response=None),
-            costs=dict(zip(TERMS, terms.tolist(), strict=True)),
+            costs=dict(zip(TERMS, terms, strict=True)),
             certificate=certificate,
             note="" if certificate.feasible else "not certified: least dangerous motion",
         )
@@ -142,9 +138,6 @@ class QpPlanner(CrowdPlanner):
         return self._detours.route(observation.time, route, standing + route[0], berth, *map_)
 
 
-_RESPONSE_TIMES = 0.25 * np.arange(1, 9)
-
-
 def solve_way(problem: CrowdProblem, way: Way) -> Solved:
     """The QP's plan, certified on the motion that it really makes. If it fails, the way's own."""
     qp = build_qp(problem, way)
@@ -157,8 +150,9 @@ def solve_way(problem: CrowdProblem, way: Way) -> Solved:
     path = trace(problem.base, plan)
     people = problem.bodies.given(path)
     terms, shortfall = evaluate(problem, people, plan[None], path[None], way.wanted[None])
-    violation = max(conditions.violation, float(shortfall[0]))
-    return Solved(plan, path, terms[0], replace(conditions, violation=violation))
+    costs, violation = terms[0].tolist(), max(conditions.violation, float(shortfall[0]))
+    certificate = replace(conditions, violation=violation)
+    return Solved(sum(costs) - way.bonus, plan, path, costs, certificate)
 
 
 def _prices(cfg: BaseControlCfg, horizon: Horizon, comfort: Array) -> Prices:
