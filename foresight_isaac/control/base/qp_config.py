@@ -14,7 +14,7 @@ class TubeCfg(Settings):
     """A certified plan comes inside the safety gap with at most this."""
     comfort_risk: Risk = 0.02
     comfort_gap: Gap = 0.25
-    comfort_weight: Positive = 3.0
+    comfort_weight: Positive = 10.0
     horizon_s: Annotated[float, Within(2, 8)] = 4.0
     fallback_s: Annotated[float, Within(0, 2)] = 1.5
     """For this long, a certified plan also keeps the safety gap if nobody gives way."""

@@ -21,7 +21,7 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
 
-_DANGER_WEIGHT, _DANGER_FADES_S = 2e3, 0.7
+_DANGER_WEIGHT, _DANGER_FADES_S = 2e3, 1.2
 _TURN_LEVER_M = 0.3
 """A change of turn rate costs as much as the change of speed that it makes this far out."""
 _STANDING_SPEED = 0.2
