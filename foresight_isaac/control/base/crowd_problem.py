@@ -81,7 +81,13 @@ class CrowdProblem(NamedTuple):
 
 @kernel
 def evaluate(
-    problem: CrowdProblem, people: Array, plans: Array, paths: Array, wanted: Array
+    problem: CrowdProblem,
+    people: Array,
+    plans: Array,
+    paths: Array,
+    wanted: Array,
+    first: int,
+    last: int,
 ) -> tuple[Array, Array]:
     """`TERMS` [C, 5], and the metres [C] by which each plan misses being certified.
 
@@ -93,19 +99,22 @@ def evaluate(
         plans: [C, T, 2].
         paths: [C, T + 1, 2] that they make.
         wanted: [C, T, 2] velocities along the route.
+        first: The first step that counts.
+        last: The one after the last.
     """
     base, prices, walls, keep = problem.base, problem.prices, problem.walls, problem.wall_distance
     terms, shortfall = np.zeros((len(plans), len(TERMS))), np.zeros(len(plans))
-    denied, inside = _intrusions(problem.bodies, people, paths)
+    denied, inside = _intrusions(problem.bodies, people, paths, first, last)
     for c in range(len(plans)):
-        for t, step in enumerate(base.steps):
+        for t in range(first, last):
+            step, share, depth = base.steps[t], denied[t - first, c], inside[t - first, c]
             for axis in range(2):
                 error = (paths[c, t + 1, axis] - paths[c, t, axis]) / step - wanted[c, t, axis]
                 change = plans[c, t, axis] - (plans[c, t - 1, axis] if t else base.rates[axis])
                 terms[c, 0] += prices.progress[t] * error**2 / 2
                 terms[c, 1] += prices.smoothness[t, axis] * change**2 / 2
-            terms[c, 2] += prices.comfort[t] * min(denied[t, c], 1.0) ** 2 / 2
-            terms[c, 3] += prices.danger[t] * inside[t, c] * (inside[t, c] / 2 + DANGER_ONSET)
+            terms[c, 2] += prices.comfort[t] * min(share, 1.0) ** 2 / 2
+            terms[c, 3] += prices.danger[t] * depth * (depth / 2 + DANGER_ONSET)
             ax, ay, bx, by = paths[c, t, 0], paths[c, t, 1], paths[c, t + 1, 0], paths[c, t + 1, 1]
             room = keep
             if not is_clear(ax, ay, bx, by, walls, keep):
@@ -113,31 +122,37 @@ def evaluate(
                     room = min(room, norm(*sweep_offset(ax, ay, bx, by, walls[w])))
                 terms[c, 4] += _WALL_PRICE * (keep - room) ** 2 if room else _CROSSING_PRICE
             if t < problem.certified:
-                shortfall[c] = max(shortfall[c], inside[t, c], keep - room)
+                shortfall[c] = max(shortfall[c], depth, keep - room)
     return terms, shortfall
 
 
 @vector_kernel
-def _intrusions(bodies: Bodies, people: Array, paths: Array) -> tuple[Array, Array]:
-    """[T, C] the worst share of an allowance denied, and the most metres inside a safe distance."""
-    count, steps = len(paths), paths.shape[1] - 1
-    lanes, extent = np.empty((steps + 1, 2, count)), np.zeros(steps + 1)
-    for t in range(steps + 1):
+def _intrusions(
+    bodies: Bodies, people: Array, paths: Array, first: int, last: int
+) -> tuple[Array, Array]:
+    """[steps, C] the worst share of an allowance denied, and metres inside a safe distance."""
+    count, steps = len(paths), last - first
+    lanes = np.empty((steps + 1, 2, count))
+    for k in range(steps + 1):
         for c in range(count):
-            lanes[t, 0, c], lanes[t, 1, c] = paths[c, t, 0], paths[c, t, 1]
-            extent[t] = max(extent[t], norm(paths[c, t, 0], paths[c, t, 1]))
+            lanes[k, 0, c], lanes[k, 1, c] = paths[c, first + k, 0], paths[c, first + k, 1]
     denied, inside = np.zeros((steps, count)), np.zeros((steps, count))
     low, high = bodies.safe_sigmas, bodies.comfort_sigmas
-    for t in range(steps):
-        x0, y0, x1, y1 = lanes[t, 0], lanes[t, 1], lanes[t + 1, 0], lanes[t + 1, 1]
-        share, depth, allowance = denied[t], inside[t], bodies.allowance[t]
+    for k, t in enumerate(range(first, last)):
+        x0, y0, x1, y1 = lanes[k, 0], lanes[k, 1], lanes[k + 1, 0], lanes[k + 1, 1]
+        share, depth, allowance = denied[k], inside[k], bodies.allowance[t]
+        left, right, bottom, top = x0[0], x0[0], y0[0], y0[0]
+        for c in range(count):
+            left, right = min(left, x0[c], x1[c]), max(right, x0[c], x1[c])
+            bottom, top = min(bottom, y0[c], y1[c]), max(top, y0[c], y1[c])
         for b in range(len(people)):
             ax, ay = people[b, t, 0], people[b, t, 1]
             bx, by, safe = people[b, t + 1, 0], people[b, t + 1, 1], bodies.safe[b, t]
             xx, yy = bodies.spread[b, t, 0, 0], bodies.spread[b, t, 1, 1]
             xy = 2 * bodies.spread[b, t, 0, 1]
             widest = safe + allowance + (low + high) * math.sqrt(xx + yy)
-            if norm(bx, by) - norm(bx - ax, by - ay) - max(extent[t], extent[t + 1]) > widest:
+            beside = max(min(ax, bx) - right, left - max(ax, bx))
+            if max(beside, min(ay, by) - top, bottom - max(ay, by)) > widest:
                 continue
             for c in range(count):
                 px, py = x0[c] - ax, y0[c] - ay

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from foresight_isaac.core.arrays import Array, lengths, unit_circle
+from foresight_isaac.core.arrays import Array, unit_circle
 from foresight_isaac.geometry.jit import kernel
 from foresight_isaac.geometry.planar import is_clear, nearest_to_origin, norm, wall_distance
 from foresight_isaac.geometry.polyline import arclength
@@ -38,21 +38,41 @@ class Detours:
 
         `costs` are the roadmap's to the route's end.
         """
-        # Whoever is already nearer than that to either end only has to be no nearer on the way.
-        ends = np.minimum(lengths(standing - route[0]), lengths(standing - route[-1]))
-        discs = np.column_stack([standing, np.minimum(berth, 0.98 * ends)])
-        if _avoids(route, discs):
-            self._blocked_since = math.inf
-            return route
-        self._blocked_since = min(self._blocked_since, time)
-        longest = arclength(route)[-1] + _FREE_DETOUR_M + self._speed * (time - self._blocked_since)
-        rings = _rings(standing, berth, roadmap.walls, roadmap.radius)
-        nodes = np.concatenate([route[[0, -1]], rings, roadmap.nodes])
-        remaining = np.concatenate([lengths(nodes[: 2 + len(rings)] - route[-1]), costs])
-        useful = lengths(nodes - route[0]) + remaining <= longest
-        nodes, remaining = nodes[useful], remaining[useful]
-        found = _search(nodes, remaining, longest, discs, roadmap.walls, roadmap.radius)
-        return nodes[found] if len(found) else route
+        spare = _FREE_DETOUR_M + self._speed * max(time - self._blocked_since, 0.0)
+        map_ = roadmap.nodes, costs, roadmap.walls, roadmap.radius
+        blocked, route = _detour(route, standing, berth, arclength(route)[-1] + spare, *map_)
+        self._blocked_since = min(self._blocked_since, time) if blocked else math.inf
+        return route
+
+
+@kernel
+def _detour(
+    route: Array,
+    standing: Array,
+    berth: float,
+    longest: float,
+    corners: Array,
+    costs: Array,
+    walls: Array,
+    radius: float,
+) -> tuple[bool, Array]:
+    """Whether the route is blocked, and the route to take."""
+    start, goal, discs = route[0], route[-1], np.empty((len(standing), 3))
+    for row, (x, y) in enumerate(standing):
+        # Whoever is already nearer than the berth to either end only has to be no nearer on the way.
+        ends = min(norm(x - start[0], y - start[1]), norm(x - goal[0], y - goal[1]))
+        discs[row, 0], discs[row, 1], discs[row, 2] = x, y, min(berth, 0.98 * ends)
+    if _avoids(route, discs):
+        return False, route
+    rings = _rings(standing, berth, walls, radius)
+    nodes = np.concatenate((route[:1], route[-1:], rings, corners))
+    remaining, first_corner = np.empty(len(nodes)), len(nodes) - len(corners)
+    for n, (x, y) in enumerate(nodes):
+        remaining[n] = (
+            norm(x - goal[0], y - goal[1]) if n < first_corner else costs[n - first_corner]
+        )
+    found = _search(nodes, remaining, longest, discs, walls, radius)
+    return True, nodes[found] if len(found) else route
 
 
 @kernel

@@ -1,20 +1,24 @@
 """Choosing the ways of passing or waiting: the one part of crowd planning that is not convex."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from foresight_isaac.control.base.crowd_problem import CrowdProblem, evaluate
-from foresight_isaac.control.base.plans import fan
+from foresight_isaac.control.base.plans import Tree, grow
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.geometry.jit import kernel
 from foresight_isaac.geometry.planar import nearest_to_origin, norm
 
-_TURNS = np.radians([0, -15, 15, -30, 30, -50, 50, -75, 75, -105, 105, -140, 140, 180])
-_VELOCITIES = [*np.exp(1j * _TURNS[1:]), *0.4 * np.exp(1j * _TURNS), 0j]
-_DODGES = [*np.exp(1j * np.radians([0, -35, 35, -80, 80, -135, 135])), 0j]
+_FAST = np.exp(1j * np.radians([0, -20, 20, -45, 45, -85, 85, -140, 140]))
+_SLOW = 0.35 * np.exp(1j * np.radians([0, -75, 75, 180]))
+_MOVES = np.concatenate([_FAST, _SLOW, [0]]).view(np.float64).reshape(-1, 2)
+_MOVE_S = 0.4
+"""A move lasts for as many steps as it takes to fill this."""
+_APART_M, _APART_GROWTH, _COASTING_S, _HEADING_M = 0.12, 0.1, 0.4, 0.4
 _LOYALTY = 0.2
-"""Taken off the last plan's cost, so that near ties do not make the robot dither."""
+"""Taken off the cost of starting as the last plan would, so that near ties cause no dithering."""
 _WORTH_SOLVING = 1.5
 """A QP seldom saves enough to be worth solving for a way that costs this many times the best."""
 
@@ -27,39 +31,72 @@ class Way(NamedTuple):
     bonus: float
 
 
-def swerves_within(horizon: float) -> Array:
-    """The rows that `fan` takes. The first is the last plan."""
-    durations = [duration for duration in (0.5, 1.25, 2.5) if duration < horizon] + [horizon]
-    later = [start for start in (1.0, 2.0, 3.0) if start < horizon]
-    rows = [(0j, start, 0.0, 1.0) for start in (horizon, *later, 0.0)]
-    rows += [(velocity, 0, end, 1) for end in durations for velocity in _VELOCITIES]
-    if horizon > 2:
-        rows += [(velocity, 0, end, 0) for end in (0.75, 1.5) for velocity in _DODGES]
-        rows += [(velocity, start, start + 1, 1) for start in later for velocity in _DODGES]
-    return np.array([(velocity.real, velocity.imag, *times) for velocity, *times in rows])
-
-
 def find_ways(
-    problem: CrowdProblem, route: Array, previous: Array, people: Array, swerves: Array, count: int
+    problem: CrowdProblem, route: Array, previous: Array, people: Array, width: int, count: int
 ) -> list[Way]:
-    """Up to `count` of the cheapest plans in the fan, no two of which pass everyone alike.
+    """Up to `count` of the cheapest plans of a beam search, no two of which pass everyone alike.
 
     Args:
         problem: The tick.
         route: [L, 2] from the robot.
-        previous: [T, 2] the last plan.
+        previous: [T, 2] the last plan, which always stays in the beam.
         people: [B, T + 1, 2] the bodies' paths under that plan.
-        swerves: From `swerves_within`.
+        width: How many plans are carried from one move to the next.
         count: At least one.
     """
-    keep = problem.wall_distance + 0.02
-    plans, paths, wanted = fan(problem.base, route, problem.walls, keep, previous, swerves)
-    costs = evaluate(problem, people, plans, paths, wanted)[0].sum(1)
-    costs[0] -= _LOYALTY
-    order = costs.argsort()
-    order = order[costs[order] <= _WORTH_SOLVING * abs(costs[order[0]])]
-    chosen = _distinct(order, paths, people, problem.bodies.safe, count).tolist()
-    return [Way(plans[row], wanted[row], _LOYALTY * (row == 0)) for row in chosen]
+    base, steps = problem.base, problem.base.steps.tolist()
+    guide = route, problem.walls, problem.wall_distance + 0.02, previous, _MOVES
+    tree, rows, first, time = Tree.root(base), np.zeros(1, np.int64), 0, 0.0
+    while first < len(steps):
+        last = min(first + math.ceil(_MOVE_S / steps[first]), len(steps))
+        time += sum(steps[first:last])
+        tree = grow(base, *guide, tree, rows, first, last)
+        terms, _ = evaluate(problem, people, tree.plans, tree.paths, tree.wanted, first, last)
+        if not first:
+            terms[0, 0] -= _LOYALTY
+        rows = _survivors(
+            tree, terms, last, steps[last - 1], _APART_M + _APART_GROWTH * time, width
+        )
+        first = last
+    rows = rows[tree.costs[rows].argsort(kind="stable")]
+    rows = rows[tree.costs[rows] <= _WORTH_SOLVING * abs(tree.costs[rows[0]])]
+    start = tree.plans[0, 0].tolist()
+    return [
+        Way(tree.plans[row], tree.wanted[row], _LOYALTY * (tree.plans[row, 0].tolist() == start))
+        for row in _distinct(rows, tree.paths, people, problem.bodies.safe, count).tolist()
+    ]
+
+
+@kernel
+def _survivors(tree: Tree, terms: Array, tip: int, step: float, apart: float, width: int) -> Array:
+    """Add `terms` to the costs. Returns row 0, and the cheapest rows that coast to points `apart`."""
+    count, costs, headings = len(terms), tree.costs, tree.headings
+    points = np.empty((2, count))
+    for c in range(count):
+        for term in range(terms.shape[1]):
+            costs[c] += terms[c, term]
+        for axis in range(2):
+            here, before = tree.paths[c, tip, axis], tree.paths[c, tip - 1, axis]
+            points[axis, c] = here + (here - before) * _COASTING_S / step
+    rows, found, open_, waiting = np.zeros(width + 1, np.int64), 1, np.arange(count), count
+    best = costs.argmin()
+    for _ in range(width):
+        if best:
+            rows[found] = best
+            found += 1
+        x, y, heading, kept, cheapest = points[0, best], points[1, best], headings[best], 0, np.inf
+        for slot in range(waiting):
+            c = open_[slot]
+            turn = _HEADING_M * (headings[c] - heading)
+            if (points[0, c] - x) ** 2 + (points[1, c] - y) ** 2 + turn**2 > apart**2:
+                open_[kept] = c
+                kept += 1
+                if costs[c] < cheapest:
+                    best, cheapest = c, costs[c]
+        if not kept:
+            break
+        waiting = kept
+    return rows[:found]
 
 
 @kernel

@@ -18,7 +18,7 @@ from foresight_isaac.geometry.planar import clip_length, norm, offset_from_wall
 _PIECES, _NUDGE = 8, 1e-5
 _URGENCY = 1.3
 """The wanted speed over the top speed. Above one, even slowing a little has a price."""
-_SETTLING_S, _REVERSING_S, _VERTEX_M = 0.4, 1.5, 0.4
+_SETTLING_S, _REVERSING_SHARE, _VERTEX_M = 0.4, 0.5, 0.4
 
 
 class Base(NamedTuple):
@@ -101,72 +101,104 @@ def slopes(base: Base, plan: Array) -> Array:
     return result
 
 
-@kernel
-def fan(
-    base: Base, route: Array, walls: Array, keep: float, previous: Array, swerves: Array
-) -> tuple[Array, Array, Array]:
-    """Plans that each leave the route [L, 2] for a while, then follow it.
+class Tree(NamedTuple):
+    """C plans that have been grown as far as some step.
 
-    Args:
-        base: The robot.
-        route: From the robot to the goal.
-        walls: [W, 4], which the plans slide along.
-        keep: The distance that they try to keep from the walls.
-        previous: [T, 2] the last plan.
-        swerves: [C, 5] rows of along, left, start, end and pace. The plan is the previous one until
-            the time `start`. Until `end` it heads along the route and to its left at those shares
-            of the wanted speed, and after that it follows the route at the share `pace`.
-
-    Returns:
-        Plans [C, T, 2], their paths [C, T + 1, 2], and the velocity [C, T, 2] that the route wants
-        at each of their steps.
+    Attributes:
+        plans: [C, T, 2].
+        paths: [C, T + 1, 2] that they make.
+        wanted: [C, T, 2] the velocity that the route wants at each of their steps.
+        headings: [C] at their tips.
+        vertices: [C] of the route, that their tips head for.
+        costs: [C] so far.
     """
-    count, steps, ramps, differential = len(swerves), base.steps, base.ramps, base.differential
-    plans, paths = np.empty((count, len(steps), 2)), np.zeros((count, len(steps) + 1, 2))
-    wanted, top, brake = np.empty_like(plans), base.highest[0], base.accel[0]
-    lowest, highest = (base.lowest[0], base.lowest[1]), (top, base.highest[1])
-    accel = brake, base.accel[1]
+
+    plans: Array
+    paths: Array
+    wanted: Array
+    headings: Array
+    vertices: Array
+    costs: Array
+
+    @classmethod
+    def root(cls, base: Base) -> "Tree":
+        """One plan, with no steps yet."""
+        plan, path = np.zeros((1, len(base.steps), 2)), np.zeros((1, len(base.steps) + 1, 2))
+        return cls(plan, path, plan, np.array([base.heading]), np.ones(1, np.int64), np.zeros(1))
+
+
+@kernel
+def grow(
+    base: Base,
+    route: Array,
+    walls: Array,
+    keep: float,
+    previous: Array,
+    moves: Array,
+    tree: Tree,
+    rows: Array,
+    first: int,
+    last: int,
+) -> Tree:
+    """Extend some of a tree's `rows` over the steps from `first` to `last`, in 1 + M ways each.
+
+    The first way is the `previous` plan's [T, 2]. The others head for `moves` [M, 2], which are
+    shares of the wanted speed along the `route` [L, 2] and to its left, the route itself first.
+    They slide along the `walls` [W, 4] at the distance `keep`. A child has its parent's cost.
+    """
+    count, steps, differential = len(rows) * (1 + len(moves)), base.steps, base.differential
+    plans, wanted = np.empty((count, len(steps), 2)), np.empty((count, len(steps), 2))
+    paths, headings = np.empty((count, len(steps) + 1, 2)), np.empty(count)
+    vertices, costs = np.empty(count, np.int64), np.empty(count)
+    top, brake = base.highest[0], base.accel[0]
     for c in range(count):
-        pose, rates = (0.0, 0.0, base.heading), (base.rates[0], base.rates[1])
-        along, left, start, end, pace = swerves[c]
-        vertex, time, vx, vy = 1, 0.0, 0.0, 0.0
-        for t, step in enumerate(steps):
-            x, y, heading = pose
+        parent, move = rows[c // (1 + len(moves))], c % (1 + len(moves)) - 1
+        rates, paths[c, 0, 0], paths[c, 0, 1] = (base.rates[0], base.rates[1]), 0.0, 0.0
+        for t in range(first):
+            rates = tree.plans[parent, t, 0], tree.plans[parent, t, 1]
+            for axis in range(2):
+                plans[c, t, axis], wanted[c, t, axis] = rates[axis], tree.wanted[parent, t, axis]
+                paths[c, t + 1, axis] = tree.paths[parent, t + 1, axis]
+        pose = paths[c, first, 0], paths[c, first, 1], tree.headings[parent]
+        vertex, costs[c] = tree.vertices[parent], tree.costs[parent]
+        for t in range(first, last):
+            (x, y, heading), step, ramp = pose, steps[t], base.ramps[t]
             vertex = _next_vertex(route, vertex, x, y)
             dx, dy = route[vertex, 0] - x, route[vertex, 1] - y
             distance, speed = max(norm(dx, dy), 1e-9), _URGENCY * top
             if vertex == len(route) - 1:
-                speed = min(speed, distance / max(step, _SETTLING_S), math.sqrt(brake * distance))
-            dx, dy = dx * speed / distance, dy * speed / distance
-            wanted[c, t, 0], wanted[c, t, 1] = dx, dy
-            middle, time = time + step / 2, time + step
-            if middle < start:
-                target = previous[t, 0], previous[t, 1]
-            else:
-                if middle < end:
-                    scale = _URGENCY * top / max(speed, 1e-9)
-                    dx, dy = scale * (along * dx - left * dy), scale * (along * dy + left * dx)
-                else:
-                    dx, dy = pace * dx, pace * dy
-                target = _limited(dx, dy, top, base.per_axis)
-                target = _sliding(target, x + vx * step / 2, y + vy * step / 2, walls, keep, brake)
+                speed = min(
+                    speed, distance / max(step, _SETTLING_S), math.sqrt(2 * brake * distance)
+                )
+            dx, dy = dx / distance, dy / distance
+            wanted[c, t, 0], wanted[c, t, 1] = speed * dx, speed * dy
+            target = previous[t, 0], previous[t, 1]
+            if move >= 0:
+                along, left = moves[move, 0], moves[move, 1]
+                speed = _URGENCY * top if move else speed
+                dx, dy = speed * (along * dx - left * dy), speed * (along * dy + left * dx)
+                target = _sliding(_limited(dx, dy, top, base.per_axis), x, y, walls, keep, brake)
                 if differential:
-                    reverse = middle < end <= start + _REVERSING_S and lowest[0] < 0
-                    target = _twist(target, heading + rates[1] * step / 2, step, accel[1], reverse)
+                    reverse = norm(along, left) < _REVERSING_SHARE and base.lowest[0] < 0
+                    target = _twist(
+                        target, heading + rates[1] * step / 2, step, base.accel[1], reverse
+                    )
             if differential:
                 after = (
-                    _towards(rates[0], target[0], lowest[0], highest[0], accel[0] * ramps[t]),
-                    _towards(rates[1], target[1], lowest[1], highest[1], accel[1] * ramps[t]),
+                    _towards(rates[0], target[0], base.lowest[0], top, brake * ramp),
+                    _towards(
+                        rates[1], target[1], base.lowest[1], base.highest[1], base.accel[1] * ramp
+                    ),
                 )
             else:
                 dx, dy = _limited(target[0], target[1], top, base.per_axis)
-                dx, dy = clip_length(dx - rates[0], dy - rates[1], brake * ramps[t])
+                dx, dy = clip_length(dx - rates[0], dy - rates[1], brake * ramp)
                 after = rates[0] + dx, rates[1] + dy
-            pose, rates = _move(differential, pose, rates, after, step, ramps[t], 1), after
-            vx, vy = (pose[0] - x) / step, (pose[1] - y) / step
+            pose, rates = _move(differential, pose, rates, after, step, ramp, 1), after
             plans[c, t, 0], plans[c, t, 1] = after
             paths[c, t + 1, 0], paths[c, t + 1, 1] = pose[0], pose[1]
-    return plans, paths, wanted
+        headings[c], vertices[c] = pose[2], vertex
+    return Tree(plans, paths, wanted, headings, vertices, costs)
 
 
 Pair = tuple[float, float]
@@ -223,7 +255,7 @@ def _sliding(velocity: Pair, x: float, y: float, walls: Array, keep: float, brak
         if dx * vx + dy * vy < 0:
             distance = norm(dx, dy)
             gap = max(distance - keep, 0.0)
-            allowed = min(gap / _SETTLING_S, math.sqrt(brake * gap))
+            allowed = min(gap / (1.5 * _SETTLING_S), math.sqrt(brake * gap))
             excess = max(-(dx * vx + dy * vy) / distance - allowed, 0.0) / distance
             vx, vy = vx + excess * dx, vy + excess * dy
     return vx, vy

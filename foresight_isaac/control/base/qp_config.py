@@ -12,12 +12,14 @@ class TubeCfg(Settings):
 
     risk: Risk = 0.3
     """A certified plan comes inside the safety gap with at most this."""
-    comfort_risk: Risk = 0.02
-    comfort_gap: Gap = 0.25
-    comfort_weight: Positive = 10.0
+    comfort_risk: Risk = 0.03
+    comfort_gap: Gap = 0.15
+    comfort_weight: Positive = 5.0
     horizon_s: Annotated[float, Within(2, 8)] = 4.0
     fallback_s: Annotated[float, Within(0, 2)] = 1.5
     """For this long, a certified plan also keeps the safety gap if nobody gives way."""
+    beam: Annotated[int, Within(2, 256)] = 24
+    """Plans that the search for ways carries from one move to the next."""
     ways: Annotated[int, Within(1, 16)] = 3
     """The most QPs in a tick: one for each distinct way of passing or waiting."""
 
@@ -25,7 +27,7 @@ class TubeCfg(Settings):
 class QpCfg(Settings):
     """The crowd QP. Gaps are between surfaces, in metres."""
 
-    safety_gap: Gap = 0.15
+    safety_gap: Gap = 0.07
     """A certified plan keeps this from every forecast person."""
     comfort_gap: Gap = 0.35
     comfort_growth: Gap = 0.15

@@ -10,7 +10,7 @@ from foresight_isaac.control.base.crowd_problem import TERMS, Bodies, CrowdProbl
 from foresight_isaac.control.base.crowd_qp import build_qp
 from foresight_isaac.control.base.detours import Detours
 from foresight_isaac.control.base.horizon import CERTIFIED_S, STEP_S, Horizon, weights_at
-from foresight_isaac.control.base.manoeuvres import Way, find_ways, swerves_within
+from foresight_isaac.control.base.manoeuvres import Way, find_ways
 from foresight_isaac.control.base.planner import CrowdPlanner, wall_reach
 from foresight_isaac.control.base.plans import Base, trace
 from foresight_isaac.control.qp import Solution, certify, solve_qp
@@ -20,11 +20,14 @@ from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
+from foresight_isaac.geometry.polyline import arclength
 
 _DANGER_WEIGHT, _DANGER_FADES_S = 2e3, 1.2
 _TURN_LEVER_M = 0.3
 """A change of turn rate costs as much as the change of speed that it makes this far out."""
 _STANDING_SPEED = 0.2
+_WIDTH = 10
+_AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE = 0.75, 0.1
 
 
 class Solved(NamedTuple):
@@ -48,10 +51,10 @@ class QpPlanner(CrowdPlanner):
         forecaster: Forecaster,
         seconds: float = CERTIFIED_S,
         ways: int = 1,
+        width: int = _WIDTH,
     ) -> None:
         self.horizon, self._ways = Horizon(seconds, 1 / cfg.robot.rate_hz), ways
-        self._base = Base.of(cfg.robot, self.horizon.steps)
-        self._swerves = swerves_within(self.horizon.times[-1])
+        self._base, self._width = Base.of(cfg.robot, self.horizon.steps), width
         super().__init__(cfg, forecaster)
         self._to_forecast = weights_at(STEP_S * np.arange(1, 9), self.horizon.times)
         self._one_tick_on = weights_at(self.horizon.times + self.drive.tick, self.horizon.times)
@@ -73,11 +76,20 @@ class QpPlanner(CrowdPlanner):
         return CrowdProblem(
             base=self._base,
             bodies=self._bodies(observation, tubes),
-            prices=self._prices,
+            prices=self._prices_until_arrival(route),
             walls=walls - np.concatenate([origin, origin]),
             wall_distance=max(room, wall_reach(self.cfg), robot.radius + sag),
             certified=self.horizon.certified,
         )
+
+    def _prices_until_arrival(self, route: Array) -> Prices:
+        """Whoever will cross the goal after the robot gets there is no reason to hang back."""
+        robot, prices, times = self.cfg.robot, self._prices, self.horizon.times
+        arrival = (arclength(route)[-1] - robot.goal_tolerance) / robot.max_speed
+        if not 0 < arrival < times[-1]:
+            return prices
+        shares = np.where(times > arrival + _AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE, 1.0)
+        return prices._replace(comfort=shares * prices.comfort, danger=shares * prices.danger)
 
     def _comfort(self) -> tuple[Array, Array]:
         """[T] metres beyond the safety gap that the robot would like, and [T] their price."""
@@ -112,7 +124,7 @@ class QpPlanner(CrowdPlanner):
         origin, problem = observation.position, self._problem(observation, route, tubes)
         people = problem.bodies.given(self._intended)
         route = self._round_standing(observation, route, people[: len(tubes.origins)]) - origin
-        ways = find_ways(problem, route, self._previous, people, self._swerves, self._ways)
+        ways = find_ways(problem, route, self._previous, people, self._width, self._ways)
         solved = (solve_way(problem, way) for way in ways)
         _, plan, path, terms, certificate = min(solved, key=lambda each: each.cost)
         self._previous, drive, rates = self._one_tick_on @ plan, self.drive, self._base.rates
@@ -131,8 +143,6 @@ class QpPlanner(CrowdPlanner):
         last = self.horizon.certified
         moved = lengths(people[:, last] - people[:, 0])
         standing = people[moved < _STANDING_SPEED * self.horizon.knots[last], 0]
-        if not len(standing):
-            return route
         berth = self.cfg.robot.radius + observation.person_radius + self.cfg.qp.safety_gap + 0.1
         map_ = self._roadmap, self._costs
         return self._detours.route(observation.time, route, standing + route[0], berth, *map_)
@@ -149,7 +159,9 @@ def solve_way(problem: CrowdProblem, way: Way) -> Solved:
     plan = way.plan + solution.x[: way.plan.size].reshape(-1, 2)
     path = trace(problem.base, plan)
     people = problem.bodies.given(path)
-    terms, shortfall = evaluate(problem, people, plan[None], path[None], way.wanted[None])
+    terms, shortfall = evaluate(
+        problem, people, plan[None], path[None], way.wanted[None], 0, len(plan)
+    )
     costs, violation = terms[0].tolist(), max(conditions.violation, float(shortfall[0]))
     certificate = replace(conditions, violation=violation)
     return Solved(sum(costs) - way.bonus, plan, path, costs, certificate)

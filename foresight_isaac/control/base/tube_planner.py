@@ -21,7 +21,7 @@ class TubePlanner(QpPlanner):
 
     def __init__(self, cfg: BaseControlCfg, forecaster: Forecaster) -> None:
         tube = cfg.qp.tube
-        super().__init__(cfg, forecaster, tube.horizon_s, tube.ways)
+        super().__init__(cfg, forecaster, tube.horizon_s, tube.ways, tube.beam)
         safe, comfort = (-NormalDist().inv_cdf(risk) for risk in (tube.risk, tube.comfort_risk))
         self._sigmas = safe, max(comfort - safe, 0.0)
         self._beyond_fallback = self.horizon.knots[:-1] >= tube.fallback_s - 1e-9
