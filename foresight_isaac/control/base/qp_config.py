@@ -35,4 +35,6 @@ class QpCfg(Settings):
     wall_gap: Gap = 0.05
     comfort_weight: Positive = 12.0
     smoothness_weight: Weight = 1.5
+    patience_s: Positive = 2.0
+    """Losing this much time doubles the price of losing more."""
     tube: TubeCfg = TubeCfg()

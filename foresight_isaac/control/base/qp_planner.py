@@ -1,5 +1,6 @@
 """The crowd QP in a receding horizon."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _TURN_LEVER_M = 0.3
 """A change of turn rate costs as much as the change of speed that it makes this far out."""
 _STANDING_SPEED = 0.2
 _WIDTH = 10
+_FORGETTING_S = 8.0
 _AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE = 0.75, 0.1
 
 
@@ -65,7 +67,7 @@ class QpPlanner(CrowdPlanner):
         """Start a new episode."""
         super().reset(seed)
         self._previous = np.zeros((len(self.horizon.times), 2))
-        self._detours = Detours(self.cfg.robot.max_speed)
+        self._detours, self._lost_s = Detours(self.cfg.robot.max_speed), 0.0
 
     def _problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> CrowdProblem:
         """This tick's arrays, from tubes at the horizon's times."""
@@ -76,18 +78,26 @@ class QpPlanner(CrowdPlanner):
         return CrowdProblem(
             base=self._base,
             bodies=self._bodies(observation, tubes),
-            prices=self._prices_until_arrival(route),
+            prices=self._prices_now(observation, route),
             walls=walls - np.concatenate([origin, origin]),
             wall_distance=max(room, wall_reach(self.cfg), robot.radius + sag),
             certified=self.horizon.certified,
         )
 
-    def _prices_until_arrival(self, route: Array) -> Prices:
-        """Whoever will cross the goal after the robot gets there is no reason to hang back."""
+    def _prices_now(self, observation: BaseObservation, route: Array) -> Prices:
         robot, prices, times = self.cfg.robot, self._prices, self.horizon.times
         arrival = (arclength(route)[-1] - robot.goal_tolerance) / robot.max_speed
-        if not 0 < arrival < times[-1]:
+        if arrival <= 0:
+            self._lost_s = 0.0
             return prices
+        # Lost time makes progress dearer, or a steady flow would hold the robot up for ever.
+        ahead, tick = route[1] - route[0], self.drive.tick
+        pace = float(observation.velocity @ ahead) / (math.hypot(*ahead) * robot.max_speed)
+        self._lost_s = self._lost_s * math.exp(-tick / _FORGETTING_S) + max(1 - pace, 0) * tick
+        prices = prices._replace(progress=prices.progress * (1 + self._lost_s / self.cfg.qp.patience_s))
+        if arrival > times[-1]:
+            return prices
+        # Whoever will cross the goal after the robot gets there is no reason to hang back.
         shares = np.where(times > arrival + _AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE, 1.0)
         return prices._replace(comfort=shares * prices.comfort, danger=shares * prices.danger)
 
