@@ -10,7 +10,7 @@ Risk = Annotated[float, Within(1e-6, 0.5)]
 class TubeCfg(Settings):
     """What `linres-tube` adds. A risk is a probability, for one person at one step."""
 
-    risk: Risk = 0.3
+    risk: Risk = 0.42
     """A certified plan comes inside the safety gap with at most this."""
     comfort_risk: Risk = 0.03
     comfort_gap: Gap = 0.15

@@ -23,7 +23,7 @@ from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
 from foresight_isaac.geometry.polyline import arclength
 
-_DANGER_WEIGHT, _DANGER_FADES_S = 2e3, 1.2
+_DANGER_WEIGHT, _DANGER_FADES_S = 2e4, 0.75
 _TURN_LEVER_M = 0.3
 """A change of turn rate costs as much as the change of speed that it makes this far out."""
 _STANDING_SPEED = 0.2
@@ -179,11 +179,13 @@ def solve_way(problem: CrowdProblem, way: Way) -> Solved:
 
 def _prices(cfg: BaseControlCfg, horizon: Horizon, comfort: Array) -> Prices:
     """Per second, so that the steps' lengths do not matter, and by share of the top speed."""
-    share, pace = horizon.steps / STEP_S, (BaseCfg().max_speed / cfg.robot.max_speed) ** 2
+    share, slowness = horizon.steps / STEP_S, BaseCfg().max_speed / cfg.robot.max_speed
+    # Later danger costs less because there is time to react, of which a slow base needs more.
+    fading = np.exp(-horizon.times / (_DANGER_FADES_S * max(slowness, 1)))
     levers = np.array([1, _TURN_LEVER_M if cfg.robot.drive == "differential" else 1])
     return Prices(
-        progress=pace * share,
-        smoothness=pace * cfg.qp.smoothness_weight * np.outer(1 / share, levers**2),
+        progress=slowness**2 * share,
+        smoothness=slowness**2 * cfg.qp.smoothness_weight * np.outer(1 / share, levers**2),
         comfort=comfort * share,
-        danger=_DANGER_WEIGHT * np.exp(-horizon.times / _DANGER_FADES_S) * share,
+        danger=_DANGER_WEIGHT * fading * share,
     )
