@@ -13,10 +13,10 @@ class TubeCfg(Settings):
     risk: Risk = 0.42
     """A certified plan comes inside the safety gap with at most this."""
     comfort_risk: Risk = 0.03
-    comfort_gap: Gap = 0.15
-    comfort_weight: Positive = 5.0
+    comfort_gap: Gap = 0.12
+    comfort_weight: Positive = 12.0
     horizon_s: Annotated[float, Within(2, 8)] = 4.0
-    fallback_s: Annotated[float, Within(0, 2)] = 1.5
+    fallback_s: Annotated[float, Within(0, 2)] = 1.0
     """For this long, a certified plan also keeps the safety gap if nobody gives way."""
     beam: Annotated[int, Within(2, 256)] = 24
     """Plans that the search for ways carries from one move to the next."""
@@ -32,7 +32,7 @@ class QpCfg(Settings):
     comfort_gap: Gap = 0.35
     comfort_growth: Gap = 0.15
     """Added to the comfort gap per second of look-ahead."""
-    wall_gap: Gap = 0.05
+    wall_gap: Gap = 0.03
     comfort_weight: Positive = 12.0
     smoothness_weight: Weight = 1.5
     patience_s: Positive = 2.0

@@ -94,7 +94,8 @@ class QpPlanner(CrowdPlanner):
         ahead, tick = route[1] - route[0], self.drive.tick
         pace = float(observation.velocity @ ahead) / (math.hypot(*ahead) * robot.max_speed)
         self._lost_s = self._lost_s * math.exp(-tick / _FORGETTING_S) + max(1 - pace, 0) * tick
-        prices = prices._replace(progress=prices.progress * (1 + self._lost_s / self.cfg.qp.patience_s))
+        haste = 1 + self._lost_s / self.cfg.qp.patience_s
+        prices = prices._replace(progress=prices.progress * haste, comfort=prices.comfort / haste)
         if arrival > times[-1]:
             return prices
         # Whoever will cross the goal after the robot gets there is no reason to hang back.

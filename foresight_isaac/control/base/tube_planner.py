@@ -13,6 +13,8 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
 
 _COMFORT_FADES_S = 2.5
+_SWERVE_SPEED = 0.5
+"""How fast someone may leave their forecast while the robot holds a command."""
 _IGNORED = -1e3
 
 
@@ -28,7 +30,8 @@ class TubePlanner(QpPlanner):
 
     def _comfort(self) -> tuple[Array, Array]:
         cfg, times = self.cfg.qp, self.horizon.times
-        allowance = np.full(len(times), max(cfg.tube.comfort_gap - cfg.safety_gap, 1e-3))
+        comfort = cfg.tube.comfort_gap + _SWERVE_SPEED * self.drive.tick
+        allowance = np.full(len(times), max(comfort - cfg.safety_gap, 1e-3))
         return allowance, cfg.tube.comfort_weight * np.exp(-times / _COMFORT_FADES_S)
 
     def _forecast(self, observation: BaseObservation, tracks: Tracks) -> Tubes:
