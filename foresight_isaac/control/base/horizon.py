@@ -7,7 +7,6 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.polyline import interpolate
 
 CERTIFIED_S, STEP_S, _FAR_STEP_S = 2.0, 0.25, 0.5
-_GROWTH = 0
 
 
 class Horizon:
@@ -29,7 +28,8 @@ class Horizon:
         self._maps: dict[bytes, tuple[Array, Array, Array, Array]] = {}
 
     def resampled(self, tubes: Tubes) -> Tubes:
-        """The likeliest mode at `times`. Past the forecast's end, people keep their velocity."""
+        """The likeliest mode at `times`. Past the forecast's end, people keep their velocity
+        and their covariance: a tube that grew on would fill any corridor."""
         key, count = tubes.times.tobytes(), len(tubes.origins)
         if key == self.times.tobytes() and tubes.weights.shape[1] == 1:
             return tubes
@@ -53,7 +53,7 @@ class Horizon:
         window = min(_FAR_STEP_S, end)
         last, earlier = weights_at(np.array([end, end - window]), given)
         means = weights_at(self.times, given) + np.outer(late / window, last - earlier)
-        covariances = weights_at(self.times, given) * ((1 + late / end) ** _GROWTH)[:, None]
+        covariances = weights_at(self.times, given)
         robot = weights_at(given, self.times)
         return means, covariances, np.kron(means, np.eye(2)), np.kron(robot, np.eye(2))
 

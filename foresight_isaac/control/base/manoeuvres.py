@@ -19,8 +19,8 @@ _MOVE_S = 0.4
 _APART_M, _APART_GROWTH, _COASTING_S, _HEADING_M = 0.12, 0.1, 0.4, 0.4
 _LOYALTY = 0.2
 """Taken off the cost of starting as the last plan would, so that near ties cause no dithering."""
-_WORTH_SOLVING = 1.5
-"""A QP seldom saves enough to be worth solving for a way that costs this many times the best."""
+_WORTH_SOLVING = 5.0
+"""A QP seldom saves enough to be worth solving for a way that costs this much more than the best."""
 
 
 class Way(NamedTuple):
@@ -59,7 +59,7 @@ def find_ways(
         )
         first = last
     rows = rows[tree.costs[rows].argsort(kind="stable")]
-    rows = rows[tree.costs[rows] <= _WORTH_SOLVING * abs(tree.costs[rows[0]])]
+    rows = rows[tree.costs[rows] <= tree.costs[rows[0]] + _WORTH_SOLVING]
     start = tree.plans[0, 0].tolist()
     return [
         Way(tree.plans[row], tree.wanted[row], _LOYALTY * (tree.plans[row, 0].tolist() == start))

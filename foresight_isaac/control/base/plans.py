@@ -16,8 +16,10 @@ from foresight_isaac.geometry.jit import kernel
 from foresight_isaac.geometry.planar import clip_length, norm, offset_from_wall
 
 _PIECES, _NUDGE = 8, 1e-5
-_URGENCY = 1.3
+_URGENCY = 2.2
 """The wanted speed over the top speed. Above one, even slowing a little has a price."""
+_FLAT_OUT = 1.3
+"""Full speed over `max_speed`, since a base with limits per axis is faster on a diagonal."""
 _SETTLING_S, _REVERSING_SHARE, _VERTEX_M = 0.4, 0.5, 0.4
 
 
@@ -143,7 +145,7 @@ def grow(
     """Extend some of a tree's `rows` over the steps from `first` to `last`, in 1 + M ways each.
 
     The first way is the `previous` plan's [T, 2]. The others head for `moves` [M, 2], which are
-    shares of the wanted speed along the `route` [L, 2] and to its left, the route itself first.
+    shares of full speed along the `route` [L, 2] and to its left, the route itself first.
     They slide along the `walls` [W, 4] at the distance `keep`. A child has its parent's cost.
     """
     count, steps, differential = len(rows) * (1 + len(moves)), base.steps, base.differential
@@ -175,7 +177,7 @@ def grow(
             target = previous[t, 0], previous[t, 1]
             if move >= 0:
                 along, left = moves[move, 0], moves[move, 1]
-                speed = _URGENCY * top if move else speed
+                speed = _FLAT_OUT * top if move else speed
                 dx, dy = speed * (along * dx - left * dy), speed * (along * dy + left * dx)
                 target = _sliding(_limited(dx, dy, top, base.per_axis), x, y, walls, keep, brake)
                 if differential:

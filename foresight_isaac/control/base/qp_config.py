@@ -33,7 +33,7 @@ class QpCfg(Settings):
     comfort_growth: Gap = 0.15
     """Added to the comfort gap per second of look-ahead."""
     wall_gap: Gap = 0.03
-    comfort_weight: Positive = 12.0
+    comfort_weight: Positive = 40.0
     smoothness_weight: Weight = 1.5
     patience_s: Positive = 2.0
     """Losing this much time doubles the price of losing more."""

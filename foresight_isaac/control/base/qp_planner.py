@@ -23,10 +23,10 @@ from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
 from foresight_isaac.geometry.polyline import arclength
 
-_DANGER_WEIGHT, _DANGER_FADES_S = 2e4, 0.75
+_PROGRESS_WEIGHT, _DANGER_WEIGHT, _DANGER_FADES_S = 0.6, 2e4, 0.75
 _TURN_LEVER_M = 0.3
 """A change of turn rate costs as much as the change of speed that it makes this far out."""
-_STANDING_SPEED = 0.2
+_STANDING_SPEED, _WALKING_SPEED = 0.2, 1.3
 _WIDTH = 10
 _FORGETTING_S = 8.0
 _AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE = 0.75, 0.1
@@ -94,7 +94,7 @@ class QpPlanner(CrowdPlanner):
         ahead, tick = route[1] - route[0], self.drive.tick
         pace = float(observation.velocity @ ahead) / (math.hypot(*ahead) * robot.max_speed)
         self._lost_s = self._lost_s * math.exp(-tick / _FORGETTING_S) + max(1 - pace, 0) * tick
-        haste = 1 + self._lost_s / self.cfg.qp.patience_s
+        haste = 1 + self._lost_s / (self.cfg.qp.patience_s * max(_slowness(robot), 1) ** 2)
         prices = prices._replace(progress=prices.progress * haste, comfort=prices.comfort / haste)
         if arrival > times[-1]:
             return prices
@@ -178,14 +178,18 @@ def solve_way(problem: CrowdProblem, way: Way) -> Solved:
     return Solved(sum(costs) - way.bonus, plan, path, costs, certificate)
 
 
+def _slowness(robot: BaseCfg) -> float:
+    return _WALKING_SPEED / robot.max_speed
+
+
 def _prices(cfg: BaseControlCfg, horizon: Horizon, comfort: Array) -> Prices:
     """Per second, so that the steps' lengths do not matter, and by share of the top speed."""
-    share, slowness = horizon.steps / STEP_S, BaseCfg().max_speed / cfg.robot.max_speed
+    share, slowness = horizon.steps / STEP_S, _slowness(cfg.robot)
     # Later danger costs less because there is time to react, of which a slow base needs more.
     fading = np.exp(-horizon.times / (_DANGER_FADES_S * max(slowness, 1)))
     levers = np.array([1, _TURN_LEVER_M if cfg.robot.drive == "differential" else 1])
     return Prices(
-        progress=slowness**2 * share,
+        progress=slowness**2 * _PROGRESS_WEIGHT * share,
         smoothness=slowness**2 * cfg.qp.smoothness_weight * np.outer(1 / share, levers**2),
         comfort=comfort * share,
         danger=_DANGER_WEIGHT * fading * share,
