@@ -14,11 +14,11 @@ class TubeCfg(Settings):
     """A certified plan comes inside the safety gap with at most this."""
     comfort_risk: Risk = 0.03
     comfort_gap: Gap = 0.12
-    comfort_weight: Positive = 12.0
+    comfort_weight: Positive = 10.0
     horizon_s: Annotated[float, Within(2, 8)] = 4.0
     fallback_s: Annotated[float, Within(0, 2)] = 1.0
     """For this long, a certified plan also keeps the safety gap if nobody gives way."""
-    beam: Annotated[int, Within(2, 256)] = 24
+    beam: Annotated[int, Within(2, 256)] = 32
     """Plans that the search for ways carries from one move to the next."""
     ways: Annotated[int, Within(1, 16)] = 3
     """The most QPs in a tick: one for each distinct way of passing or waiting."""
@@ -32,9 +32,9 @@ class QpCfg(Settings):
     comfort_gap: Gap = 0.35
     comfort_growth: Gap = 0.15
     """Added to the comfort gap per second of look-ahead."""
-    wall_gap: Gap = 0.03
+    wall_gap: Gap = 0.05
     comfort_weight: Positive = 40.0
     smoothness_weight: Weight = 1.5
-    patience_s: Positive = 2.0
+    patience_s: Positive = 3.0
     """Losing this much time doubles the price of losing more."""
     tube: TubeCfg = TubeCfg()

@@ -23,12 +23,12 @@ from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
 from foresight_isaac.geometry.polyline import arclength
 
-_PROGRESS_WEIGHT, _DANGER_WEIGHT, _DANGER_FADES_S = 0.6, 2e4, 0.75
+_PROGRESS_WEIGHT, _DANGER_WEIGHT, _DANGER_FADES_S = 0.6, 2e4, 0.8
 _TURN_LEVER_M = 0.3
 """A change of turn rate costs as much as the change of speed that it makes this far out."""
 _STANDING_SPEED, _WALKING_SPEED = 0.2, 1.3
 _WIDTH = 10
-_FORGETTING_S = 8.0
+_FORGETTING_S = 30.0
 _AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE = 0.75, 0.1
 
 

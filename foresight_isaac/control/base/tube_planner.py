@@ -12,7 +12,7 @@ from foresight_isaac.core.messages import BaseObservation
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
 
-_COMFORT_FADES_S = 2.5
+_COMFORT_FADES_S = 4.0
 _SWERVE_SPEED = 0.5
 """How fast someone may leave their forecast while the robot holds a command."""
 _IGNORED = -1e3
