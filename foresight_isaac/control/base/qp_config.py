@@ -35,6 +35,6 @@ class QpCfg(Settings):
     wall_gap: Gap = 0.05
     comfort_weight: Positive = 40.0
     smoothness_weight: Weight = 1.5
-    patience_s: Positive = 3.0
+    patience_s: Positive = 2.5
     """Losing this much time doubles the price of losing more."""
     tube: TubeCfg = TubeCfg()

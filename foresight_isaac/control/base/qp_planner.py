@@ -28,7 +28,7 @@ _TURN_LEVER_M = 0.3
 """A change of turn rate costs as much as the change of speed that it makes this far out."""
 _STANDING_SPEED, _WALKING_SPEED = 0.2, 1.3
 _WIDTH = 10
-_FORGETTING_S = 30.0
+_FORGETTING_S = 12.0
 _AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE = 0.75, 0.1
 
 
