@@ -9,7 +9,7 @@ from numba.core import event
 from foresight_isaac.api import ArmControlCfg, ArmObservation, Solid, load_scenario, make_controller
 from foresight_isaac.control.arm.cell import GUARD_MARGIN, Cell
 from foresight_isaac.control.arm.paths import WAYPOINTS
-from foresight_isaac.control.arm.prior import FRACTIONS, straight_line
+from foresight_isaac.control.arm.prior import FRACTIONS, ArmPrior, straight_line
 from foresight_isaac.control.arm.task_plan import TaskPlanner
 from foresight_isaac.control.arm.transits import Router
 from foresight_isaac.core.errors import InputError
@@ -112,6 +112,24 @@ def test_once_warm_nothing_is_left_to_compile(controller):
 def test_an_observation_has_either_a_goal_or_an_object():
     with pytest.raises(InputError, match="either goal"):
         replace(reaching(RIGHT), target=np.zeros(3))
+
+
+def test_the_shipped_prior_approaches_from_the_front_and_the_side_and_grips_last(rng):
+    prior, yaws, scenario = ArmPrior(), [], load_scenario("shelf")
+    for layout in map(scenario.layout, range(6)):
+        seen = layout.observe(0, layout.start, np.zeros(7))
+        search = TaskPlanner(CFG.robot, Router(GUARD_MARGIN, None, rng)).grasps_at(
+            seen, layout.target
+        )
+        (modes,) = prior(layout.start, search.facing(), layout.solids, False).means
+        assert (modes[:, :-1, 7] < 0.1).all()
+        assert (modes[:, -1, 7] > 0.9).all()
+        for end in modes[:, -1, :7].copy():
+            assert np.linalg.norm(panda.tool_point(end) - layout.target) < 0.06
+            x, y, _ = panda.link_frames(end)[panda.HAND, :, 2]
+            yaws.append(abs(np.degrees(np.arctan2(y, x))))
+    assert min(yaws) < 10
+    assert max(yaws) > 20
 
 
 def test_a_prior_of_seven_dimensions_still_plans(tmp_path):

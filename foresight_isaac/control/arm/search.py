@@ -12,7 +12,7 @@ from foresight_isaac.geometry.panda import HOME
 from foresight_isaac.geometry.polyline import arclength, interpolate, resample
 from foresight_isaac.geometry.spheres import panda_body
 
-_ITERATIONS, _QUICK, _RIVALS = 6000, 150, 3
+_ITERATIONS, _QUICK, _RIVALS, _SMOOTHINGS = 6000, 150, 3, 2
 
 
 def plan_path(space: FreeSpace, start: Array, goal: Array, rng: Generator) -> Array | None:
@@ -28,8 +28,12 @@ def plan_path(space: FreeSpace, start: Array, goal: Array, rng: Generator) -> Ar
     path = _shortcut(
         space, min((w for w in (path, *rivals) if w is not None), key=path_length), rng
     )
-    smoothed = smooth(space.model, resample(path, WAYPOINTS))
-    return smoothed if space.admits(smoothed) else path
+    for _ in range(_SMOOTHINGS):
+        smoothed = smooth(space.model, resample(path, WAYPOINTS))
+        if space.admits(smoothed):
+            return smoothed
+        path = _shortcut(space, path, rng, attempts=80)
+    return path
 
 
 def _rrt_connect(space: FreeSpace, ends: Array, rng: Generator, iterations: int) -> Array | None:

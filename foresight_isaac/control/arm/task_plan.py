@@ -9,7 +9,7 @@ import numpy as np
 from foresight_isaac.control.arm.cell import carrying, empty_handed
 from foresight_isaac.control.arm.grasps import Grasp, GraspSearch
 from foresight_isaac.control.arm.paths import roomiest, way_out
-from foresight_isaac.control.arm.transits import Router, Transit, without_tube
+from foresight_isaac.control.arm.transits import Router, Transit, roundabout, without_tube
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.messages import ArmObservation
 from foresight_isaac.core.robots import ArmCfg
@@ -105,11 +105,14 @@ class TaskPlanner:
                     yield way, grasp
         squeezing = replace(search, margin=router.margin + _LAST_RESORT_GAP)
         grasps = search.everywhere(start) or squeezing.everywhere(start)
+        ways = []
         for grasp in sorted(grasps, key=self._has_failed)[:_TRIES]:
             if router.routing == "decoded" and modes:
-                yield modes[0].pinned(entry(grasp)), grasp
+                ways.append((modes[0].pinned(entry(grasp)), grasp))
             elif way := router.search(model, start, entry(grasp)):
-                yield way, grasp
+                ways.append((way, grasp))
+        late = roundabout([way for way, _ in ways])
+        yield from (ways[index] for index in np.argsort(late, kind="stable"))
 
     def _has_failed(self, grasp: Grasp) -> bool:
         return any(lengths(grasp.withdraw[0] - pose) < _SAME_GRASP_RAD for pose in self.failed)

@@ -54,6 +54,12 @@ def tightest_width(mode: Transit) -> float:
     return float(np.linalg.eigvalsh(mode.covariances[1:-1] / np.outer(_RANGES, _RANGES)).min())
 
 
+def roundabout(ways: list[Transit]) -> Array:
+    """Whether each is much longer than the shortest."""
+    spans = np.array([path_length(way.path) for way in ways])
+    return spans > _LONGEST_DETOUR * spans.min(initial=np.inf)
+
+
 @dataclass(frozen=True)
 class Router:
     """Without a `prior`, every path is geometric, which is how demonstrations are made."""
@@ -78,8 +84,8 @@ class Router:
         if self.routing == "decoded":
             return modes[:1]
         # A way that is wide only because it is roundabout comes last.
-        longest = _LONGEST_DETOUR * min(path_length(mode.path) for mode in modes)
-        return sorted(modes, key=lambda m: (path_length(m.path) > longest, -tightest_width(m)))
+        order = np.lexsort(([-tightest_width(mode) for mode in modes], roundabout(modes)))
+        return [modes[index] for index in order]
 
     def fit(
         self, model: CollisionModel, mode: Transit, goal: Array, repair: bool
@@ -93,8 +99,8 @@ class Router:
         if repair:
             mode = mode._replace(path=smooth(model, mode.path), source="repaired")
         # Outside its training set, the prior may propose a detour round nothing.
-        roundabout = path_length(mode.path) > _LONGEST_DETOUR * path_length(ends)
-        return mode if space.admits(mode.path) and not (roundabout and space.admits(ends)) else None
+        detour = path_length(mode.path) > _LONGEST_DETOUR * path_length(ends)
+        return mode if space.admits(mode.path) and not (detour and space.admits(ends)) else None
 
     def search(self, model: CollisionModel, start: Array, goal: Array) -> Transit | None:
         """A path from geometry alone. Failing a roomy one, one with only the room of its ends."""

@@ -39,9 +39,8 @@ class Turns:
         """Take in capsules [N, 7], the arm's spheres [L, S, 4] on its way, and what it is after."""
         if route is not self._route:
             self._route, self._depths, self._presumed = route, None, np.empty((0, 7))
-        gaps = capsule_gaps(route, hands[None]).min(0) + hands[:, 6]
-        # A lost hand's radius grows. That stops the arm, but is no visit.
-        visitors = hands[gaps - 0.1 < (_LEAVES_M if self._visiting else _ENTERS_M)]
+        gaps = capsule_gaps(route, hands[None]).min(0)
+        visitors = hands[gaps < (_LEAVES_M if self._visiting else _ENTERS_M)]
         for hand in visitors:
             self._remember(hand)
         if len(visitors) and not self._visiting and self._has_left:

@@ -17,6 +17,7 @@ from foresight_isaac.core.tubes import Tubes
 _PACES = np.array([1.0, 0.6, 0.3, 0.0, -0.5, -1.0])
 """Speeds along the reference, in order of preference. Backing up retraces a checked path."""
 _MAX_SPREAD_M, _LEAST_CHANCE, _TOLERATED_THREAT = 0.08, 0.05, 0.3
+_WIDEST_HAND_M = 0.12
 _BRAKING_S, _ROUTE_EVERY, _ROLLOUTS_STRAY_M = 0.25, 3, 0.1
 
 
@@ -79,6 +80,8 @@ class Yielding:
     def watch(self, seen: ArmObservation) -> None:
         """Call at every tick."""
         times, self._hands, self.palms = self._instants[1:], forearms(seen.hands), None
+        # A lost hand grows. That stops the arm, by the rule, but is no reason to back away.
+        self._hands[:, 6] = np.minimum(self._hands[:, 6], _WIDEST_HAND_M)
         if seen.hands and self._forecaster is None:
             still = np.repeat(self._hands[:, None, :3], len(times), axis=1)
             self.palms = Tubes.single(times, self._hands[:, :3], still, np.zeros(len(times)))
