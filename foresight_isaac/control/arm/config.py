@@ -15,7 +15,7 @@ class ArmMppiCfg(Settings):
     steps: Steps = 30
     dt: Annotated[float, Within(0.01, 0.1)] = 0.05
     temperature: Positive = 1.0
-    tube_scale: Positive = 0.04
+    tube_scale: Positive = 0.005
     """γ of Eq. 75."""
     exploration: Annotated[float, Within(0.001, 2)] | None = None
     """A fixed deviation of the joint speeds, in rad/s, in place of the tube."""

@@ -15,7 +15,7 @@ from foresight_isaac.geometry.polyline import arclength, interpolate
 _SPACING, _SEARCH_AHEAD, _SEARCH_BEHIND = 0.01, 20, 3
 _SPEED_SHARE, _ACCEL_SHARE = 0.95, 0.4
 _MAX_DEVIATION, _TAPER_S = 0.25, 0.4
-_RADIANS_PER_METRE = 0.5
+_RADIANS_PER_METRE = 3.0
 """Deviation of a tube taken from clearance, per metre of it."""
 
 
