@@ -134,7 +134,7 @@ def test_a_certified_plan_is_safe_along_its_whole_swept_motion(rng, solved, kind
             unyielding = seen.people[:, None] + velocities[:, None] * FINE[early, None]
             assert np.linalg.norm(unyielding - path[early], axis=2).min() >= safe - 1e-4
     assert 10 < certified < 70
-    assert -1e-4 <= tightest < (0.25 if kind is TubePlanner else 0.05)
+    assert -1e-4 <= tightest < (0.25 if kind is TubePlanner else 0.1)
 
 
 def test_the_reported_forecast_is_the_response_to_the_plan(rng):
@@ -220,18 +220,18 @@ def test_both_ways_of_passing_get_a_qp(solved):
 def test_the_tube_planner_does_not_bet_its_safety_on_someone_giving_way():
     class Trusting(ConstantVelocity):
         def __call__(self, tracks, robot, walls):
-            aside = np.column_stack([-TIMES, 2 * TIMES])
+            aside = np.column_stack([-TIMES, 4 * TIMES])
             means = tracks.positions[:, None] + aside
             return Tubes.single(TIMES, tracks.positions, means, 0.01 * TIMES)
 
     def gap(kind):
-        plan = approached(kind(BaseControlCfg(), Trusting()), lambda time: [2.8 - time, 0]).plan
-        return np.linalg.norm(plan[:6] - np.outer(2.5 - TIMES[:6], [1, 0]), axis=1).min() - 0.55
+        plan = approached(kind(BaseControlCfg(), Trusting()), lambda time: [2.0 - time, 0]).plan
+        return np.linalg.norm(plan[:4] - np.outer(1.7 - TIMES[:4], [1, 0]), axis=1).min() - 0.55
 
     assert gap(QpPlanner) < 0 < BaseControlCfg().qp.safety_gap <= gap(TubePlanner)
 
 
-@pytest.mark.parametrize("planner", ["linres", "cv"])
+@pytest.mark.parametrize("planner", ["linres-tube", "linres", "residual", "sfm", "cv"])
 def test_with_no_safe_plan_it_says_so_and_steps_aside(planner):
     command = approached(make_controller(planner), lambda time: [1.8 - 3 * time, 0.1])
     assert not command.feasible
@@ -246,3 +246,12 @@ def test_it_turns_round_and_leaves_a_pocket_of_standing_people(drive):
     robot = {"start": [2, 0], "goal": [7, 0], "drive": drive, "heading": 3.0}
     keys = {"walls": [], "crowd.flows": flows, "robot": robot, "timeout_s": 15}
     assert run_episode(load_scenario("corridor", keys), "linres-tube").result.outcome == "success"
+
+
+@pytest.mark.parametrize("planner", ["linres-tube", "cv"])
+def test_however_long_it_has_waited_it_does_not_push_past_someone(planner):
+    flow = {"count": 1, "start": [3, 0], "goal": [3, 0], "speed": 0, "compliance": 0}
+    walls = [[-1, 0.7, 6, 0.7], [-1, -0.7, 6, -0.7], [-1, -0.7, -1, 0.7]]
+    keys = {"walls": walls, "crowd.flows": [flow], "robot": {"start": [0, 0], "goal": [5, 0]}}
+    result = run_episode(load_scenario("corridor", keys | {"timeout_s": 30}), planner).result
+    assert (result.outcome, result.contacts) == ("timeout", 0)

@@ -161,6 +161,25 @@ class DifferentialDrive(Drive):
         return np.array([max(local.real, 0.0), math.copysign(turn, error)])
 
 
+class ArmDrive(Drive):
+    """The Panda. All joints slow by the same factor, so the path keeps its shape."""
+
+    def __init__(self, robot: ArmCfg) -> None:
+        super().__init__(robot)
+        self.robot, self._body = robot, panda_body(robot.mounts)
+
+    def strain(self, joints: Array, velocities: Array) -> Array:
+        """Share [N] of the tighter speed limit that velocities [N, 7] use at joints [N, 7]."""
+        links = top_speeds(joints, velocities, self._body) / self.robot.max_link_speed
+        return np.maximum(links, np.abs(velocities).max(1) / self.robot.max_joint_speed)
+
+    def limit(self, position: Array, velocity: Array) -> Array:
+        return velocity / max(self.strain(position[None], velocity[None])[0], 1.0)
+
+    def ramp_time(self, change: Array) -> float:
+        return float(np.abs(change).max()) / self.robot.max_joint_accel
+
+
 def base_drive(robot: BaseCfg) -> BaseDrive | DifferentialDrive:
     """The model that `robot.drive` names."""
     return DifferentialDrive(robot) if robot.drive == "differential" else BaseDrive(robot)
@@ -201,22 +220,3 @@ def _roll(pose: Array, twist: Array, control: Array, ramp: float, times: Array) 
             rolled, heading = distance, turned
         poses[row, 0], poses[row, 1], poses[row, 2] = x, y, heading
     return poses
-
-
-class ArmDrive(Drive):
-    """The Panda. All joints slow by the same factor, so the path keeps its shape."""
-
-    def __init__(self, robot: ArmCfg) -> None:
-        super().__init__(robot)
-        self.robot, self._body = robot, panda_body(robot.mounts)
-
-    def strain(self, joints: Array, velocities: Array) -> Array:
-        """Share [N] of the tighter speed limit that velocities [N, 7] use at joints [N, 7]."""
-        links = top_speeds(joints, velocities, self._body) / self.robot.max_link_speed
-        return np.maximum(links, np.abs(velocities).max(1) / self.robot.max_joint_speed)
-
-    def limit(self, position: Array, velocity: Array) -> Array:
-        return velocity / max(self.strain(position[None], velocity[None])[0], 1.0)
-
-    def ramp_time(self, change: Array) -> float:
-        return float(np.abs(change).max()) / self.robot.max_joint_accel

@@ -59,7 +59,7 @@ def _detour(
     """Whether the route is blocked, and the route to take."""
     start, goal, discs = route[0], route[-1], np.empty((len(standing), 3))
     for row, (x, y) in enumerate(standing):
-        # Whoever is already nearer than the berth to either end only has to be no nearer on the way.
+        # Whoever is within the berth of either end only has to be no nearer on the way.
         ends = min(norm(x - start[0], y - start[1]), norm(x - goal[0], y - goal[1]))
         discs[row, 0], discs[row, 1], discs[row, 2] = x, y, min(berth, 0.98 * ends)
     if _avoids(route, discs):

@@ -20,7 +20,7 @@ _APART_M, _APART_GROWTH, _COASTING_S, _HEADING_M = 0.12, 0.1, 0.4, 0.4
 _LOYALTY = 0.2
 """Taken off the cost of starting as the last plan would, so that near ties cause no dithering."""
 _WORTH_SOLVING = 5.0
-"""A QP seldom saves enough to be worth solving for a way that costs this much more than the best."""
+"""A QP seldom saves enough to be worth solving for a way that costs this over the best."""
 
 
 class Way(NamedTuple):
@@ -69,7 +69,7 @@ def find_ways(
 
 @kernel
 def _survivors(tree: Tree, terms: Array, tip: int, step: float, apart: float, width: int) -> Array:
-    """Add `terms` to the costs. Returns row 0, and the cheapest rows that coast to points `apart`."""
+    """Add `terms` to the costs. Returns row 0, and the cheapest rows that end up `apart`."""
     count, costs, headings = len(terms), tree.costs, tree.headings
     points = np.empty((2, count))
     for c in range(count):

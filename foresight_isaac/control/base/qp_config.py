@@ -13,6 +13,7 @@ class TubeCfg(Settings):
     risk: Risk = 0.42
     """A certified plan comes inside the safety gap with at most this."""
     comfort_risk: Risk = 0.03
+    """What the robot would like, and gives up at the price of `comfort_weight`."""
     comfort_gap: Gap = 0.12
     comfort_weight: Positive = 10.0
     horizon_s: Annotated[float, Within(2, 8)] = 4.0
@@ -36,5 +37,5 @@ class QpCfg(Settings):
     comfort_weight: Positive = 40.0
     smoothness_weight: Weight = 1.5
     patience_s: Positive = 2.5
-    """Losing this much time doubles the price of losing more."""
+    """Losing this much time doubles the price of losing more, and halves that of comfort."""
     tube: TubeCfg = TubeCfg()

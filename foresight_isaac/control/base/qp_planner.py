@@ -1,39 +1,34 @@
 """The crowd QP in a receding horizon."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
-from foresight_isaac.control.base.crowd_problem import TERMS, Bodies, CrowdProblem, Prices, evaluate
+from foresight_isaac.control.base.crowd_problem import TERMS, Bodies, CrowdProblem, evaluate
 from foresight_isaac.control.base.crowd_qp import build_qp
 from foresight_isaac.control.base.detours import Detours
 from foresight_isaac.control.base.horizon import CERTIFIED_S, STEP_S, Horizon, weights_at
 from foresight_isaac.control.base.manoeuvres import Way, find_ways
 from foresight_isaac.control.base.planner import CrowdPlanner, wall_reach
 from foresight_isaac.control.base.plans import Base, trace
+from foresight_isaac.control.base.pricing import Pricing
 from foresight_isaac.control.qp import Solution, certify, solve_qp
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.messages import BaseObservation, Certificate, Command
-from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
 from foresight_isaac.geometry.planar import path_distance, walls_near
-from foresight_isaac.geometry.polyline import arclength
 
-_PROGRESS_WEIGHT, _DANGER_WEIGHT, _DANGER_FADES_S = 0.6, 2e4, 0.8
-_TURN_LEVER_M = 0.3
-"""A change of turn rate costs as much as the change of speed that it makes this far out."""
-_STANDING_SPEED, _WALKING_SPEED = 0.2, 1.3
-_WIDTH = 10
-_FORGETTING_S = 12.0
-_AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE = 0.75, 0.1
+_BEAM = 10
+_STANDING_SPEED, _BERTH_M = 0.2, 0.1
+"""The route passes anyone who is slower than this, by this much more than the safety gap."""
+_WALL_SIGHT_M = 0.65
 
 
 class Solved(NamedTuple):
-    """A way after its QP: the plan [T, 2], its path [T + 1, 2], and what `evaluate` says of it."""
+    """A way after its QP: the plan [T, 2], its path [T + 1, 2], its costs and its certificate."""
 
     cost: float
     plan: Array
@@ -43,7 +38,10 @@ class Solved(NamedTuple):
 
 
 class QpPlanner(CrowdPlanner):
-    """One QP a tick, with a fixed gap round each person's likeliest path and its response."""
+    """One QP a tick, with a fixed gap round each person's likeliest path and its response.
+
+    It looks `seconds` ahead, searches with a `beam` of that many plans, and solves up to `ways`.
+    """
 
     smooths = True
 
@@ -53,54 +51,37 @@ class QpPlanner(CrowdPlanner):
         forecaster: Forecaster,
         seconds: float = CERTIFIED_S,
         ways: int = 1,
-        width: int = _WIDTH,
+        beam: int = _BEAM,
     ) -> None:
         self.horizon, self._ways = Horizon(seconds, 1 / cfg.robot.rate_hz), ways
-        self._base, self._width = Base.of(cfg.robot, self.horizon.steps), width
+        self._base, self._beam = Base.of(cfg.robot, self.horizon.steps), beam
         super().__init__(cfg, forecaster)
         self._to_forecast = weights_at(STEP_S * np.arange(1, 9), self.horizon.times)
         self._one_tick_on = weights_at(self.horizon.times + self.drive.tick, self.horizon.times)
-        self._allowance, comfort = self._comfort()
-        self._prices = _prices(cfg, self.horizon, comfort)
 
     def reset(self, seed: int = 0) -> None:
         """Start a new episode."""
         super().reset(seed)
         self._previous = np.zeros((len(self.horizon.times), 2))
-        self._detours, self._lost_s = Detours(self.cfg.robot.max_speed), 0.0
+        self._detours = Detours(self.cfg.robot.max_speed)
+        self._allowance, comfort = self._comfort()
+        self._pricing = Pricing(self.cfg, self.horizon, comfort)
 
     def _problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> CrowdProblem:
         """This tick's arrays, from tubes at the horizon's times."""
         robot, origin, sag = self.cfg.robot, observation.position, self._base.sag
-        walls = walls_near(origin, observation.walls, 1.5 * robot.max_speed * tubes.times[-1] + 1)
+        apart, travel = robot.radius + self.cfg.qp.wall_gap, 1.5 * robot.max_speed * tubes.times[-1]
+        walls = walls_near(origin, observation.walls, travel + apart + _WALL_SIGHT_M)
         # The gap gives way where the route itself is tight, but never past the guard's margin.
-        room = min(robot.radius + self.cfg.qp.wall_gap + sag, path_distance(route, walls))
+        room = min(apart + sag, path_distance(route, walls))
         return CrowdProblem(
             base=self._base,
             bodies=self._bodies(observation, tubes),
-            prices=self._prices_now(observation, route),
+            prices=self._pricing.update(observation.velocity, route),
             walls=walls - np.concatenate([origin, origin]),
             wall_distance=max(room, wall_reach(self.cfg), robot.radius + sag),
             certified=self.horizon.certified,
         )
-
-    def _prices_now(self, observation: BaseObservation, route: Array) -> Prices:
-        robot, prices, times = self.cfg.robot, self._prices, self.horizon.times
-        arrival = (arclength(route)[-1] - robot.goal_tolerance) / robot.max_speed
-        if arrival <= 0:
-            self._lost_s = 0.0
-            return prices
-        # Lost time makes progress dearer, or a steady flow would hold the robot up for ever.
-        ahead, tick = route[1] - route[0], self.drive.tick
-        pace = float(observation.velocity @ ahead) / (math.hypot(*ahead) * robot.max_speed)
-        self._lost_s = self._lost_s * math.exp(-tick / _FORGETTING_S) + max(1 - pace, 0) * tick
-        haste = 1 + self._lost_s / (self.cfg.qp.patience_s * max(_slowness(robot), 1) ** 2)
-        prices = prices._replace(progress=prices.progress * haste, comfort=prices.comfort / haste)
-        if arrival > times[-1]:
-            return prices
-        # Whoever will cross the goal after the robot gets there is no reason to hang back.
-        shares = np.where(times > arrival + _AFTER_ARRIVAL_S, _AFTER_ARRIVAL_SHARE, 1.0)
-        return prices._replace(comfort=shares * prices.comfort, danger=shares * prices.danger)
 
     def _comfort(self) -> tuple[Array, Array]:
         """[T] metres beyond the safety gap that the robot would like, and [T] their price."""
@@ -135,7 +116,7 @@ class QpPlanner(CrowdPlanner):
         origin, problem = observation.position, self._problem(observation, route, tubes)
         people = problem.bodies.given(self._intended)
         route = self._round_standing(observation, route, people[: len(tubes.origins)]) - origin
-        ways = find_ways(problem, route, self._previous, people, self._width, self._ways)
+        ways = find_ways(problem, route, self._previous, people, self._beam, self._ways)
         solved = (solve_way(problem, way) for way in ways)
         _, plan, path, terms, certificate = min(solved, key=lambda each: each.cost)
         self._previous, drive, rates = self._one_tick_on @ plan, self.drive, self._base.rates
@@ -154,7 +135,9 @@ class QpPlanner(CrowdPlanner):
         last = self.horizon.certified
         moved = lengths(people[:, last] - people[:, 0])
         standing = people[moved < _STANDING_SPEED * self.horizon.knots[last], 0]
-        berth = self.cfg.robot.radius + observation.person_radius + self.cfg.qp.safety_gap + 0.1
+        berth = (
+            self.cfg.robot.radius + observation.person_radius + self.cfg.qp.safety_gap + _BERTH_M
+        )
         map_ = self._roadmap, self._costs
         return self._detours.route(observation.time, route, standing + route[0], berth, *map_)
 
@@ -176,21 +159,3 @@ def solve_way(problem: CrowdProblem, way: Way) -> Solved:
     costs, violation = terms[0].tolist(), max(conditions.violation, float(shortfall[0]))
     certificate = replace(conditions, violation=violation)
     return Solved(sum(costs) - way.bonus, plan, path, costs, certificate)
-
-
-def _slowness(robot: BaseCfg) -> float:
-    return _WALKING_SPEED / robot.max_speed
-
-
-def _prices(cfg: BaseControlCfg, horizon: Horizon, comfort: Array) -> Prices:
-    """Per second, so that the steps' lengths do not matter, and by share of the top speed."""
-    share, slowness = horizon.steps / STEP_S, _slowness(cfg.robot)
-    # Later danger costs less because there is time to react, of which a slow base needs more.
-    fading = np.exp(-horizon.times / (_DANGER_FADES_S * max(slowness, 1)))
-    levers = np.array([1, _TURN_LEVER_M if cfg.robot.drive == "differential" else 1])
-    return Prices(
-        progress=slowness**2 * _PROGRESS_WEIGHT * share,
-        smoothness=slowness**2 * cfg.qp.smoothness_weight * np.outer(1 / share, levers**2),
-        comfort=comfort * share,
-        danger=_DANGER_WEIGHT * fading * share,
-    )
