@@ -102,7 +102,7 @@ def _draw_trip(scenario: MazeScenario, maze: Maze, rng: Generator) -> tuple[Arra
             raise SettingError(f"robot.{key}", f"{list(point)} {problem}")
     if None not in given.values():
         return np.array(given["start"]), np.array(given["goal"])
-    least = scenario.maze.min_trip * lengths(maze.size)
+    least = scenario.maze.min_trip * float(lengths(maze.size))
     places = _distant_places(given["start"], given["goal"], least, maze, rng)
     for start, goal in islice(places, _TRIES):
         if maze.roadmap.route(start, goal, maze.roadmap.costs_to(goal)) is not None:
