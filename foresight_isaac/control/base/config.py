@@ -34,21 +34,21 @@ class BaseMppiCfg(Settings):
     """`paper` is textbook MPPI straight at the goal, with Table 6's values in place of these."""
     rollouts: Rollouts = 1024
     threads: Threads = 1
-    steps: Steps = 8
+    steps: Steps = 10
     temperature: Positive = 15.0
-    noise: Positive = 0.5
+    noise: Positive = 0.7
     """Deviation of the sampled velocities, as a share of the top speed."""
     noise_correlation: Annotated[float, Within(0, 0.999)] = 0.8
     goal_weight: Weight = 50.0
     wall_weight: Weight = 300.0
     wall_margin: Gap = 0.10
     wall_softness: Positive = 0.03
-    risk_weight: Weight = 30.0
-    risk_budget: Annotated[float, Within(0, 1)] = 0.1
-    risk_softness: Positive = 0.1
-    risk_fade: Annotated[float, Within(0, 10)] = 0.0
+    risk_weight: Weight = 120.0
+    risk_budget: Annotated[float, Within(0, 1)] = 0.03
+    risk_softness: Positive = 0.05
+    risk_fade: Annotated[float, Within(0, 10)] = 1.2
     """The risk's weight falls by this much per second ahead, as there is time to react."""
-    person_margin: Gap = 0.10
+    person_margin: Gap = 0.08
     smoothness_weight: Weight = 20.0
 
     def effective(self) -> "BaseMppiCfg":
