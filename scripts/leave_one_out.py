@@ -81,7 +81,8 @@ def main() -> None:
                     ["train", "scope-people", "--only-data", "--out", str(weights), "--data", *data]
                 )
             elsewhere = np.mean([nll for other, nll in kalman_nll.items() if other != scene], 0)
-            rivals = _variants(weights) | {
+            rivals: dict[str, Forecaster] = {
+                **_variants(weights),
                 "kalman": PeopleKalman(*KALMAN_GRID[elsewhere.argmin()]),
                 "fixed Gaussian": FixedGaussian([recordings[name] for name in rest]),
             }
