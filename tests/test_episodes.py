@@ -90,6 +90,20 @@ def test_a_blind_arm_is_judged_to_collide():
     assert result.min_clearance_m < 0
 
 
+@pytest.mark.parametrize(
+    ("walls", "others"),
+    [
+        ([[0, 0, 2, 0], [2, 0, 4, 0], [4, 0, 9, 0]], ["wall 0"]),
+        ([[0, 0, 2, 0], [4, 0, 9, 0]], ["wall 0", "wall 1"]),
+    ],
+)
+def test_a_scrape_along_walls_that_meet_is_one_contact(walls, others):
+    planner = Scripted(lambda seen: Command(velocity=np.array([1, -float(seen.time < 1.5)])))
+    keys = {"walls": walls, "robot.start": [0.5, 0.5], "robot.goal": [8, 2], "timeout_s": 6}
+    result = run_episode("corridor", planner, 0, EMPTY | keys).result
+    assert [contact["other"] for contact in result.contact_log] == others
+
+
 def test_a_scrape_is_one_contact_and_a_second_touch_another():
     judge = Judge()
     for gap in (0.0005, -0.01, 0.0002, -0.2, 0.5, -0.01):

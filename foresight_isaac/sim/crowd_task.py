@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foresight_isaac.control.drives import Motion, base_drive
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.results import Trace
 from foresight_isaac.geometry.jit import kernel
@@ -36,6 +36,7 @@ class CrowdTask(Task):
         self._rolling = at_rest if self._robot.drive == "differential" else None
         self._sensor, self._manners = Sensor(layout), Manners(self.people, dt, self.stride_s)
         self._rows: list[tuple[Array, Array, Array]] = []
+        self._scrapes: dict[int, int] = {}
 
     def update(self, time: float, state: State) -> None:
         people, radius, position, robot = self.people, self._robot.radius, state.position, None
@@ -46,7 +47,7 @@ class CrowdTask(Task):
         gaps, to_people, least, moved = _gaps(
             self._position, position, radius, people.bodies, self.layout.walls
         )
-        self.judge.record(time, least, self._touching(gaps) if least < APART_M else {})
+        self.judge.record(time, least, self._touching(gaps, least))
         self._manners.record(time, to_people, robot)
         self.path_m += moved
         self._position, to_goal = position, math.dist(position.tolist(), self.goal.tolist())
@@ -102,12 +103,37 @@ class CrowdTask(Task):
         heading = self._rolling.pose[2] if state.heading is None else state.heading
         return Motion(np.array([*state.position.tolist(), heading]), self._rolling.rates)
 
-    def _touching(self, gaps: Array) -> dict[str, float]:
-        ids, count = self.people.ids, len(self.people.ids)
-        return {
-            f"person {ids[row]}" if row < count else f"wall {row - count}": float(gaps[row])
-            for row in np.flatnonzero(gaps < APART_M)
+    def _touching(self, gaps: Array, least: float) -> dict[str, float]:
+        """The gaps below `APART_M`, by name."""
+        if least >= APART_M:
+            self._scrapes.clear()
+            return {}
+        ids = self.people.ids
+        to_people, to_walls = np.split(gaps, [len(ids)])
+        close = {
+            f"person {ids[n]}": float(to_people[n]) for n in np.flatnonzero(to_people < APART_M)
         }
+        touched = np.flatnonzero(to_walls < APART_M).tolist()
+        self._scrapes = _scrapes(touched, self._scrapes, self.layout.walls)
+        for wall, first in self._scrapes.items():
+            close[f"wall {first}"] = min(
+                float(to_walls[wall]), close.get(f"wall {first}", math.inf)
+            )
+        return close
+
+
+def _scrapes(touched: list[int], before: dict[int, int], walls: Array) -> dict[int, int]:
+    """For each touched wall, the one on which its scrape began. A scrape goes on round corners."""
+    known = dict(before)
+    for wall in touched:
+        ends = walls[wall].reshape(2, 1, 2)
+        joined = (
+            first
+            for other, first in known.items()
+            if lengths(ends - walls[other].reshape(2, 2)).min() < APART_M
+        )
+        known.setdefault(wall, next(joined, wall))
+    return {wall: known[wall] for wall in touched}
 
 
 @kernel
