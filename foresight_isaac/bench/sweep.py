@@ -13,6 +13,8 @@ from foresight_isaac.scenario.catalogue import members
 from foresight_isaac.scenario.loading import ScenarioFile, load_scenario, parse_overrides
 
 MAX_EPISODES = 200_000
+_TASK_KEYS = ("robot", "goal_tolerance")
+"""A controller is told these, but they also decide what the world and the judge do."""
 
 
 class Job(NamedTuple):
@@ -134,7 +136,7 @@ def _checked(planners: Sequence[str], kind: str) -> list[str]:
 def _tuning(scenario: ScenarioFile) -> list[str]:
     bases = type(scenario.settings).__mro__
     control = next(base for base in bases if base.__module__.startswith("foresight_isaac.control"))
-    return [field.name for field in fields(control) if field.name != "robot"]
+    return [field.name for field in fields(control) if field.name not in _TASK_KEYS]
 
 
 def _relative(path: Path) -> str:

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from foresight_isaac.bench.summary import compare, summarise
+from foresight_isaac.bench.sweep import plan_sweep
 
 RELEASED = Path(__file__).with_name("release-0.1.0.json")
 """From `bench corridor --planners blind --set robot.goal=[9,2.25] --seeds 0:2` in that release."""
@@ -111,6 +112,11 @@ def test_a_baseline_must_have_had_the_same_task(judge, bench):
     for unfit in ({"seeds": [0, 3]}, {"episodes": bench["episodes"][1:]}, {"episodes": []}):
         assert "not comparable" in judge(bench, baseline=bench | unfit)[1]
     assert judge(bench, baseline=edited(bench, outcome="error"))[0] == 2
+
+
+def test_the_goal_tolerance_of_an_arm_is_part_of_its_task():
+    tuning = plan_sweep(["shelf"]).scenarios["shelf"].tuning
+    assert ("mppi" in tuning, "goal_tolerance" in tuning) == (True, False)
 
 
 def test_a_bench_of_the_first_release_is_reported_and_is_a_baseline(judge, cli):
