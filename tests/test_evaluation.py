@@ -201,6 +201,27 @@ def test_the_shipped_tubes_beat_the_kalman_filter_on_people_they_never_saw(share
     assert 0.85 < scope["coverage_90"] < 0.96
 
 
+def test_a_run_is_not_resumed_on_other_hands_in_a_file_of_the_same_name(
+    tmp_path, capsys, monkeypatch
+):
+    hands, out = tmp_path / "hands.csv", tmp_path / "hand.safetensors"
+
+    def train(height, checkpoints):
+        def interrupted(job):
+            for name in checkpoints:
+                (tmp_path / f"{out.name}.unfinished" / name).touch()
+            raise KeyboardInterrupt
+
+        monkeypatch.setattr("foresight_isaac.training.scope_hand.train", interrupted)
+        hands.write_text("x,y,z\n" + f"0,0,{height}\n" * 100)
+        return main(["train", "scope-hand", "--data", str(hands), "--out", str(out)])
+
+    assert train(0.1, []) == 130  # Nothing was stored, so other data may follow.
+    assert train(0.2, ["0.pt"]) == train(0.2, []) == 130
+    assert train(0.3, []) == 2
+    assert "unfinished run" in capsys.readouterr().err
+
+
 def test_a_user_trains_on_their_recording_is_interrupted_resumes_and_evaluates(
     rng, tmp_path, capsys, monkeypatch
 ):

@@ -13,7 +13,9 @@ from foresight_isaac import __version__
 from foresight_isaac.cli.output import note, report, working
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import claim
+from foresight_isaac.core.weights import read_weights
 from foresight_isaac.recordings.table import read_recordings
+from foresight_isaac.recordings.wrists import read_trials
 from foresight_isaac.scenario.loading import parse_overrides
 from foresight_isaac.training.checkpoints import resumable
 from foresight_isaac.training.job import Job
@@ -36,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
         note(f"Resuming from {unfinished}.")
     trainer = importlib.import_module(f"foresight_isaac.training.{args.model.replace('-', '_')}")
     torch.manual_seed(job.seed)
-    with working(), resumable(unfinished, f"{__version__} {command} {_digest(job)}"):
+    with working(), resumable(unfinished, f"{__version__} {command} {_digest(args.model, job)}"):
         network, scores = trainer.train(job)
         provenance = {"command": command, "threads": torch.get_num_threads(), "held_out": scores}
         network.save(args.out, args.model, provenance)
@@ -84,9 +86,16 @@ def _command(args: argparse.Namespace) -> str:
     return shlex.join(words)
 
 
-def _digest(job: Job) -> str:
+def _digest(model: str, job: Job) -> str:
+    """Of all that a run reads from files. An unusable backbone is refused here, before any work."""
+    arrays = [track for one in job.recordings for track in (*one.tracks, *one.robot)]
+    if model == "scope-hand":
+        trials = read_trials(job.paths, job.fps, job.unit).values()
+        arrays += [part for trial in trials for track in trial for part in track]
+    if job.backbone:
+        tensors = read_weights(model, job.backbone)[1]
+        arrays += [tensors[name] for name in sorted(tensors)]
     digest = hashlib.sha256()
-    for recording in job.recordings:
-        for track in recording.tracks:
-            digest.update(track.tobytes())
+    for array in arrays:
+        digest.update(array.tobytes())
     return digest.hexdigest()

@@ -36,8 +36,8 @@ def resumable(folder: Path, identity: str) -> Iterator[None]:
     token = _FILES.set(folder / f"{stage}.pt" for stage in count())
     try:
         yield
-    except InputError:
-        if not any(folder.glob("*.pt")):
+    except BaseException:
+        if not any(folder.glob("*.pt")):  # With nothing to resume, it would only bar other runs.
             shutil.rmtree(folder)
         raise
     finally:
