@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from foresight_isaac.training.scoring import LEVELS, METRICS, score_tubes
 
 OBSERVED_STEPS = 8
 _FAR_AWAY = np.array([1e6, 1e6])
-_MOMENTS_PER_BATCH = 32
+_WINDOWS_PER_BATCH = 500
 
 
 class WindowCfg(Settings):
@@ -110,13 +109,25 @@ def _robot_moves(recording: Recording, time: float, cfg: WindowCfg) -> bool:
 def _totals(forecaster: Forecaster, recording: Recording, cfg: WindowCfg) -> Array:
     """A row for each person: their number of windows, then their sum of every score."""
     totals = np.zeros((len(recording.tracks), 1 + len(METRICS) + len(LEVELS)))
-    stream = forecasts(forecaster, recording, cfg)
-    while batch := list(islice(stream, _MOMENTS_PER_BATCH)):
+    for batch in _batches(forecasts(forecaster, recording, cfg)):
         tubes, truths, people = zip(*batch, strict=True)
         metrics, curve = score_tubes(Tubes.join(tubes).at(cfg.ahead), np.concatenate(truths))
         rows = np.column_stack([np.ones(len(curve)), metrics, curve])
         np.add.at(totals, np.concatenate(people), rows)
     return totals[totals[:, 0] > 0]
+
+
+def _batches(stream: Iterator[Forecast]) -> Iterator[list[Forecast]]:
+    """Counted in windows, so that the joint covariances of a dense crowd fit in memory."""
+    batch, windows = [], 0
+    for forecast in stream:
+        batch.append(forecast)
+        windows += len(forecast.people)
+        if windows >= _WINDOWS_PER_BATCH:
+            yield batch
+            batch, windows = [], 0
+    if batch:
+        yield batch
 
 
 class _Scene(NamedTuple):
