@@ -208,3 +208,10 @@ def test_real_files_need_no_options(shared_data, name, people, fps, unit, robot)
     found = read_recording(shared_data / name)
     assert (len(found.tracks), found.fps, found.unit) == (people, fps, unit)
     assert bool(found.robot) == robot
+
+
+def test_a_given_frame_rate_replaces_a_stated_one_that_is_near_it(tmp_path):
+    path = tmp_path / "walk.txt"
+    header = "# framerate: 2.5 fps\nframe,id,x,y"
+    path.write_text(recast(header, lambda f, p, x, y: (f // 10, p, x, y)))
+    assert (read_recording(path).fps, read_recording(path, 2.4).fps) == (2.5, 2.4)

@@ -110,8 +110,10 @@ def _robot_samples(rows: Rows) -> Array:
 
 
 def _rate(path: Path, given: float | None, stated: float | None, stride: float) -> float:
-    if stated and (given is None or math.isclose(given, stated / stride, rel_tol=0.05)):
-        return stated  # The user said nothing, or gave the rate of the samples, which agrees.
+    if stated and given is None:
+        return stated
+    if stated and given and stride != 1 and math.isclose(given, stated / stride, rel_tol=0.05):
+        return stated  # The user gave the rate of the samples, which agrees.
     if given is None and stride != _ETH_STRIDE:
         raise InputError(
             f"{path}: time advances by {stride:g} per sample, in an unknown unit; give --fps, its "

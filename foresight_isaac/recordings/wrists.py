@@ -12,9 +12,9 @@ import numpy as np
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import read_text
+from foresight_isaac.recordings.columns import METRES_PER_UNIT
 
 DEFAULT_FPS = 30.0
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _LEAST_S, _MOST_S, _TOP_TYPICAL_SPEED = 3.0, 36_000, 3.0
 
 
@@ -34,7 +34,7 @@ def read_trials(
         files += (found := sorted(path.glob("*.csv")) if path.is_dir() else [path])
         if not found:
             raise InputError(f"{path}: holds no .csv files")
-    return {file: _read(file, fps or DEFAULT_FPS, _METRES[unit or "m"]) for file in files}
+    return {file: _read(file, fps or DEFAULT_FPS, METRES_PER_UNIT[unit or "m"]) for file in files}
 
 
 def _read(path: Path, fps: float, scale: float) -> list[HandTrack]:
