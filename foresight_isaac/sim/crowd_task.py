@@ -116,9 +116,8 @@ class CrowdTask(Task):
         touched = np.flatnonzero(to_walls < APART_M).tolist()
         self._scrapes = _scrapes(touched, self._scrapes, self.layout.walls)
         for wall, first in self._scrapes.items():
-            close[f"wall {first}"] = min(
-                float(to_walls[wall]), close.get(f"wall {first}", math.inf)
-            )
+            name = f"wall {first}"
+            close[name] = min(float(to_walls[wall]), close.get(name, math.inf))
         return close
 
 
