@@ -21,6 +21,9 @@ _MOVEIT_SUFFIXES = {".yaml", ".yml", ".tar", ".tgz"}
 def main(args: argparse.Namespace) -> int:
     """Write a scenario that refers to the recording where it lies."""
     if args.request is not None or _is_moveit(args.file):
+        for option in ("fps", "unit", "columns", "walls"):
+            if getattr(args, option) is not None:
+                raise InputError(f"--{option}: is for recordings of people, not MoveIt files")
         from foresight_isaac.cli import importing_moveit
 
         return importing_moveit.main(args)

@@ -19,10 +19,12 @@ from foresight_isaac.recordings.wrists import read_trials
 from foresight_isaac.scenario.loading import parse_overrides
 from foresight_isaac.training.checkpoints import resumable
 from foresight_isaac.training.job import Job
+from foresight_isaac.training.recipe import check_settings
 
 _SCOPES = ("scope-people", "scope-maze", "scope-arm", "scope-hand")
 _TAKEN_BY = {
     "data": ("linres", "residual", "scope-people", "scope-hand"),
+    "columns": ("linres", "residual", "scope-people"),
     "only_data": ("scope-people",),
     "set": _SCOPES,
     "backbone": _SCOPES,
@@ -33,6 +35,7 @@ def main(args: argparse.Namespace) -> int:
     """Train one model and store it with its scores and the command that made it."""
     claim(args.out, replace=args.force)
     job, command, began = _job(args), _command(args), time.perf_counter()
+    check_settings(job)
     unfinished = args.out.with_name(f"{args.out.name}.unfinished")
     if unfinished.exists():
         note(f"Resuming from {unfinished}.")

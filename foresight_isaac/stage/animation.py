@@ -25,7 +25,7 @@ def animate(stage: Usd.Stage, layout: Layout, trace: Trace) -> None:
     stage.SetEndTimeCode(len(times) - 1)
     robot = interpolate(times, trace["t"], trace["robot"])
     if isinstance(layout, CrowdLayout):
-        if layout.scenario.site.robot is not None:  # A trace has no heading: show the disc.
+        if layout.scenario.site.robot is not None:  # The disc stands in for the user's robot.
             stage.GetPrimAtPath(layout.scenario.site.robot).SetActive(False)
             stage.GetPrimAtPath(ROBOT).SetActive(True)
         _slide(stage, ROBOT, np.column_stack([robot, np.zeros(len(robot))]))

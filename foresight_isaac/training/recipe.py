@@ -1,9 +1,15 @@
 """The settings of SCOPE's training."""
 
+from dataclasses import asdict, fields
 from typing import Annotated, Literal
 
+from foresight_isaac.core.errors import InputError, unknown
 from foresight_isaac.core.settings import Positive, Settings, Within
-from foresight_isaac.scope.config import Size
+from foresight_isaac.scope.config import ScopeCfg, Size
+from foresight_isaac.training.job import Job
+
+_HEAD_SIZES = "kept_modes", "bandwidth", "rank", "guidance"
+_BACKBONE_SIZES = "modes", "width", "depth", "encoder_depth"
 
 Steps = Annotated[int, Within(1, 1e8)]
 Share = Annotated[float, Within(0, 1)]
@@ -33,3 +39,20 @@ class Recipe(Settings):
     trace_floor: Share = 0.0
     hold_coverage: bool = True
     objective: Literal["curvature", "likelihood"] = "curvature"
+
+
+def check_settings(job: Job) -> None:
+    """Refuse a `--set` key that this job cannot change."""
+    sizes = _HEAD_SIZES if job.backbone else _HEAD_SIZES + _BACKBONE_SIZES
+    choices = [*sizes, *(field.name for field in fields(Recipe))]
+    for key in job.settings:
+        if key not in choices:
+            raise InputError(f"--set: {unknown('key', key, choices)}")
+
+
+def adjusted(cfg: ScopeCfg, recipe: Recipe, job: Job) -> tuple[ScopeCfg, Recipe]:
+    """Both, with the job's settings in place of their own."""
+    sizes, steps = asdict(cfg), asdict(recipe)
+    for key, value in job.settings.items():
+        (sizes if key in sizes else steps)[key] = value
+    return ScopeCfg.from_table(sizes), Recipe.from_table(steps)

@@ -1,7 +1,6 @@
 """Fitting SCOPE to any trajectories: backbone, then precision head, then calibration."""
 
 import copy
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.errors import InputError, unknown
+from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.networks import tensor
 from foresight_isaac.scope.config import Context, ScopeCfg
 from foresight_isaac.scope.latent import mode_usage
@@ -23,11 +22,10 @@ from foresight_isaac.scope.precision import (
 )
 from foresight_isaac.training.fitting import minimise
 from foresight_isaac.training.job import Job
-from foresight_isaac.training.recipe import Recipe
+from foresight_isaac.training.recipe import Recipe, adjusted
 from foresight_isaac.training.scope_backbone import Explainer, fit_backbone, fit_whitening
 
 _HEAD_ROWS, _COVERAGE_ROWS = 100_000, 1500
-_HEAD_SETTINGS = ("kept_modes", "bandwidth", "rank", "guidance")
 
 
 class Examples(NamedTuple):
@@ -62,15 +60,7 @@ def fit_job(
     stored = Scope.load(name, job.backbone) if job.backbone else None
     if stored and (stored.cfg.features, stored.cfg.size) != (cfg.features, cfg.size):
         raise InputError(f"{job.backbone}: is of an earlier release; train without --backbone")
-    sizes, steps = asdict(stored.cfg if stored else cfg), asdict(recipe)
-    free = (
-        _HEAD_SETTINGS if stored else (*_HEAD_SETTINGS, "modes", "width", "depth", "encoder_depth")
-    )
-    for key, value in job.settings.items():
-        if key not in free and key not in steps:
-            raise InputError(f"--set: {unknown('key', key, [*free, *steps])}")
-        (sizes if key in free else steps)[key] = value
-    cfg, recipe = ScopeCfg.from_table(sizes), Recipe.from_table(steps)
+    cfg, recipe = adjusted(stored.cfg if stored else cfg, recipe, job)
     if stored is None:
         return fit_scope(cfg, training, calibration, recipe, job.device)
     stored.cfg = cfg

@@ -7,7 +7,7 @@ from foresight_isaac.control.base.orca_config import OrcaCfg
 from foresight_isaac.control.base.qp_config import QpCfg
 from foresight_isaac.control.config import GuardCfg, Rollouts, Steps, Threads, WeightsCfg
 from foresight_isaac.core.robots import BaseCfg
-from foresight_isaac.core.settings import Gap, Positive, Settings, Weight, Within
+from foresight_isaac.core.settings import Gap, Positive, SettingError, Settings, Weight, Within
 from foresight_isaac.forecast.config import ForecasterCfg, ForecasterName
 
 _TABLE_6: dict[str, Any] = {
@@ -50,6 +50,11 @@ class BaseMppiCfg(Settings):
     """The risk's weight falls by this much per second ahead, as there is time to react."""
     person_margin: Gap = 0.08
     smoothness_weight: Weight = 20.0
+
+    def check(self) -> None:
+        for key, value in _TABLE_6.items() if self.protocol == "paper" else ():
+            if getattr(self, key) not in (value, getattr(BaseMppiCfg, key)):
+                raise SettingError(key, f"the paper's protocol fixes it at {value}")
 
     def effective(self) -> "BaseMppiCfg":
         """With the protocol applied."""
