@@ -102,6 +102,14 @@ def test_a_goal_on_a_joint_limit_is_planned_to_within_its_tolerance(controller):
     assert end[6] < panda.UPPER[6] - 0.01
 
 
+def test_goals_unlike_any_that_the_prior_has_seen_are_still_planned(controller, rng):
+    model = CollisionModel(panda_body(CFG.robot.mounts), pack_solids([]))
+    goals = rng.uniform(panda.LOWER, panda.UPPER, (12, 7))
+    for goal in goals[model.clearances(goals, 0.1).min(1) > 0.01]:
+        controller.reset()
+        assert controller.step(reaching(goal)).status == "running"
+
+
 def test_once_warm_nothing_is_left_to_compile(controller):
     controller.reset()
     with event.install_recorder("numba:compiler_lock") as compiling:

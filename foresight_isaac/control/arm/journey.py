@@ -45,6 +45,8 @@ class Journey:
     def step(self, seen: ArmObservation, cell: Cell, note: str) -> Command:
         """One tick, with `note` unless something is in the way. May raise `Stuck`."""
         reference, progress = self.reference, self.reference.progress(seen.position)
+        if seen.held_back:
+            self._mark, self._since = progress, seen.time
         stalled = seen.time - self._since
         if stalled > _STUCK_S + _BACKING_S:
             raise Stuck
@@ -52,7 +54,7 @@ class Journey:
             advice = self._yielding.steadily(progress, -0.6, "backing out")
         else:
             advice = self._yielding.advise(seen.time, reference, progress)
-            if progress > self._mark + _HEADWAY_S or advice.reason or seen.held_back:
+            if progress > self._mark + _HEADWAY_S or advice.reason:
                 self._mark, self._since = progress, seen.time
         if _is_idle(seen, advice):
             command = self._follower.play(seen, reference, advice)

@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+from torch.linalg import LinAlgError
 
 from foresight_isaac.control.arm.paths import WAYPOINTS
 from foresight_isaac.core.arrays import Array
@@ -71,12 +72,18 @@ class ArmPrior:
 
     def __call__(
         self, start: Array, facing: Array, obstacles: tuple[Solid, ...], loaded: bool
-    ) -> Tubes:
-        """Modes [1, K, 16, 8] of the way to the target. Nothing checks them for collisions."""
+    ) -> Tubes | None:
+        """Modes [1, K, 16, 8] of the way to the target. Nothing checks them for collisions.
+
+        None if the task is so unlike those it was trained on that the model has no tube for it.
+        """
         cfg, (features, items) = self.model.cfg, describe(start, facing, obstacles, loaded)
         known = features[None, : cfg.features], items[None, :, : cfg.item_features]
         with realtime():
-            mixture = self.model(Context(*map(tensor, known)))
+            try:
+                mixture = self.model(Context(*map(tensor, known)))
+            except LinAlgError:
+                return None
             weights, blocks = mixture.weights.numpy(), mixture.marginals().numpy()
         means = np.tile(straight_line(start, facing), (*weights.shape, 1, 1))
         covariances = np.zeros((*means.shape, 8))

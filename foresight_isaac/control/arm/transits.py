@@ -17,12 +17,12 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel
 
-Prior = Callable[[Array, Array, tuple[Solid, ...], bool], Tubes]
+Prior = Callable[[Array, Array, tuple[Solid, ...], bool], Tubes | None]
 Routing = Literal["checked", "decoded", "straight"]
 """Ours, then the baselines': the likeliest mode whatever it hits, and the straight line."""
 
 _LEAST_ODDS, _LONGEST_DETOUR = 0.1, 1.2
-_RANGES = panda.UPPER - panda.LOWER
+_RANGES, _MIDDLES = panda.UPPER - panda.LOWER, (panda.UPPER + panda.LOWER) / 2
 
 
 class Transit(NamedTuple):
@@ -75,12 +75,16 @@ class Router:
         """The prior's likely paths, the one that is widest at its tightest point first (D.7.3)."""
         if self.prior is None or facing is None:
             return []
-        tubes, modes = self.prior(start, facing, obstacles, loaded), []
+        if (tubes := self.prior(start, facing, obstacles, loaded)) is None:
+            return []
+        modes = []
         for mode in np.flatnonzero(tubes.weights[0] >= _LEAST_ODDS * tubes.weights[0, 0]):
             covariances = np.full((WAYPOINTS, 7, 7), np.nan)
             covariances[1:-1] = tubes.covariances[0, mode, : WAYPOINTS - 2, :7, :7]
             path = np.vstack([start, tubes.means[0, mode, : WAYPOINTS - 1, :7]])
-            modes.append(Transit(path, covariances, "learned"))
+            # Far outside its training set, what the prior says is not even worth repairing.
+            if (np.abs(path - _MIDDLES) < _RANGES).all() and np.isfinite(covariances[1:-1]).all():
+                modes.append(Transit(path, covariances, "learned"))
         if self.routing == "decoded":
             return modes[:1]
         # A way that is wide only because it is roundabout comes last.
