@@ -49,7 +49,7 @@ class BaseCost(Cost):
 
     def __init__(self, problem: Any) -> None:
         super().__init__(problem)
-        self.start = torch.cat([torch.zeros(2), self.p.velocity, torch.zeros(4)])
+        self.start = torch.cat([torch.zeros(2), self.p.rates, torch.zeros(4)])
 
     def dynamics(self, state: Tensor, action: Tensor, t: int) -> Tensor:
         p, position, velocity = self.p, state[:, :2], state[:, 2:4]
@@ -70,7 +70,7 @@ class BaseCost(Cost):
         return (
             p.goal_weight * (here[:, 0] - p.targets[t]).norm(dim=1)
             + p.wall_weight * softplus((p.wall_margin + p.radius - wall) / p.wall_softness)
-            + p.risk_weight * softplus((risk - p.risk_budget) / p.risk_softness).square()
+            + p.risk_weights[t] * softplus((risk - p.risk_budget) / p.risk_softness).square()
             + p.smoothness_weight * (velocity - before).square().sum((1, 2))
         )
 

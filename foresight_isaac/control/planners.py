@@ -9,9 +9,9 @@ from foresight_isaac.core.errors import InputError, unknown
 
 PLANNERS = {
     "crowd": {
+        "linres-tube": "Convex QPs over how people respond, with calibrated margins",
         "tube-mppi": "MPPI under a chance constraint on SCOPE's tubes",
         "linres": "Convex QP over how people respond to the plan",
-        "linres-tube": "Convex QPs over how people respond, with calibrated margins",
         "residual": "The QP with the residual predictor",
         "sfm": "Baseline: the QP with social-force forecasts",
         "cv": "Baseline: the QP with constant-velocity forecasts",
