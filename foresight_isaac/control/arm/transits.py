@@ -88,7 +88,7 @@ class Router:
         if self.routing == "decoded":
             return modes[:1]
         # A way that is wide only because it is roundabout comes last.
-        order = np.lexsort(([-tightest_width(mode) for mode in modes], roundabout(modes)))
+        order = np.lexsort((-np.array(list(map(tightest_width, modes))), roundabout(modes)))
         return [modes[index] for index in order]
 
     def fit(
