@@ -13,7 +13,7 @@ CORRIDOR = (SCENES / "corridor.toml").read_text()
     [
         ("max_speed", "max_sped", ["robot", "'max_sped'", "did you mean 'max_speed'", "max_accel"]),
         ('"orca"', '"orka"', ["crowd.model", "orca, social-force, srfm, replay"]),
-        ('"crowd"', '"crod"', ["kind", "crowd, shelf"]),
+        ('"crowd"', '"crod"', ["kind", "crowd", "shelf"]),
         ("max_speed = 1.3", "max_speed = nan", ["robot.max_speed", "finite", "0.05 to 5"]),
         ("max_speed = 1.3", 'max_speed = "1.3"', ["robot.max_speed", "number"]),
         ("[1, 2.25]", "[1, inf]", ["robot.start[1]", "finite"]),

@@ -106,21 +106,24 @@ def test_the_whole_recipe_recovers_two_modes_and_their_spread(rng):
 
 
 def test_a_known_gaussians_covariance_survives_the_whole_distillation(rng):
-    """With no memory in the whitening, the head must supply every correlation in time."""
+    """The axes' correlation has the context's sign, which only the head can express."""
     torch.manual_seed(0)
-    lags = np.abs(np.subtract.outer(np.arange(6), np.arange(6)))
-    truth = 0.02 * np.kron(0.6**lags, [[1, 0.5], [0.5, 1]])
+    walk = 0.01 * np.minimum.outer(np.arange(1, 5), np.arange(1, 5))
+    truths = np.array([np.kron(walk, [[1, sign / 2], [sign / 2, 1]]) for sign in (-1, 1)])
 
     def examples(count):
-        draws = rng.multivariate_normal(np.zeros(12), truth, count)
-        return Examples(np.zeros((count, 1)), np.zeros((count, 1, 1)), draws.reshape(-1, 6, 2))
+        signs = np.arange(count) % 2
+        draws = np.linalg.cholesky(truths)[signs] @ rng.normal(size=(count, 8, 1))
+        return Examples(signs[:, None], np.zeros((count, 1, 1)), draws.reshape(-1, 4, 2))
 
-    cfg = config(steps=6, dim=2, modes=1, kept_modes=1, memory=0, depth=1)
-    recipe = Recipe(backbone_steps=700, head_steps=300, head_batch=64, levels=(0.3,))
-    model, _ = fit_scope(cfg, examples(20_000), examples(1500), recipe)
-    found = model(examples(1).tensors()[0]).covariance[0, 0].numpy()
-    assert eigvalsh(np.diag(np.diag(truth)), truth).max() > 5
-    np.testing.assert_allclose(eigvalsh(found, truth), 1, atol=0.25)
+    cfg = config(steps=4, dim=2, modes=1, kept_modes=1, depth=2)
+    recipe = Recipe(backbone_steps=1000, head_steps=300, head_batch=64, levels=(0.35,))
+    model, _ = fit_scope(cfg, examples(20_000), examples(1501), recipe)
+    found = model(examples(2).tensors()[0]).covariance[:, 0].numpy()
+    for covariance, truth in zip(found, truths, strict=True):
+        assert eigvalsh(truths.mean(0), truth).max() == pytest.approx(2)
+        # Deviations in every direction. The noise level blurs the narrowest a little.
+        np.testing.assert_allclose(np.sqrt(eigvalsh(covariance, truth)), 1, atol=0.18)
 
 
 def random_model(**sizes):

@@ -52,7 +52,7 @@ def test_every_import_call_and_keyword_exists(api):
         ("5.1.0", 'set_physics_sim_device("cpu")', "set_physics_dt(0.02)"),
         ("5.1.0", "import IsaacEvents,", "import IsaacEvents, SimulationEvent,"),
         ("6.0.1", "dof_indices=self._columns", "joint_indices=self._columns"),
-        ("6.0.1", "self._object.get_velocities()", "self._object.get_linear_velocities()"),
+        ("6.0.1", "self._body.get_velocities()", "self._body.get_linear_velocities()"),
         ("6.0.1", "colours, widths)", "colours, widths=widths)"),
     ],
 )

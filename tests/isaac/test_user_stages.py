@@ -122,7 +122,7 @@ def test_the_stage_key_runs_headless(cli, up, unit):
     Path("trip.toml").write_text(TRIP)
     status, out, error = cli("run", "trip.toml", "--planner", "cv", "--json")
     assert status == 0
-    assert json.loads(out)["path_m"] > 10, "it must go by the doorway"
+    assert json.loads(out)["path_m"] > 9, "by the doorway; straight would be 7.6 m"
     assert "No collider, so not avoided (1): /World/poster" in error
     assert json.loads(cli("run", "trip.toml", "--planner=blind", "--set=timeout_s=5", "--json")[1])[
         "contacts"

@@ -59,9 +59,9 @@ def test_an_episode_ends_as_it_does_headless(user, headless, scenario, planner):
 @either_version
 def test_the_arm_is_judged_in_the_same_way(user):
     user.load("shelf", "blind")
-    user.run(until=1)
+    user.run(until=1.3)
     result, _ = user.save()
-    expected = run_episode("shelf", "blind", overrides={"timeout_s": 1}).result
+    expected = run_episode("shelf", "blind", overrides={"timeout_s": 1.3}).result
     assert result["outcome"] == expected.outcome == "collision"
     assert result["contact_log"][0]["other"] == expected.contact_log[0]["other"]
 
