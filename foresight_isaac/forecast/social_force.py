@@ -92,7 +92,7 @@ def _sweep(positions: Array, order: Array, axis: int) -> Array:
                     rows[n, slot], squares[slot] = rows[n, slot - 1], squares[slot - 1]
                     slot -= 1
                 rows[n, slot], squares[slot] = other, dx * dx + dy * dy
-    return rows[:, :-1]
+    return rows[:, :-1].copy()
 
 
 def velocities_of(history: Array, steady: bool) -> Array:

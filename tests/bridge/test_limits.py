@@ -52,7 +52,8 @@ def drive(limiter, start, sequence, hands=lambda time: ()):
 
 def surface(limiter, poses):
     """Points [N, 6 S, 3] fixed on the arm's spheres."""
-    frames = np.array([panda.link_frames(pose) for pose in poses])[:, limiter._links, :, :3]
+    links = limiter._spheres[:, 4].astype(int)
+    frames = np.array([panda.link_frames(pose) for pose in poses])[:, links, :, :3]
     centres = np.array([limiter.centres(pose) for pose in poses])
     offsets = frames.swapaxes(2, 3) * limiter.radii[:, None, None]
     points = centres[:, :, None] + np.concatenate([offsets, -offsets], axis=2)
