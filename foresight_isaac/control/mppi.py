@@ -170,12 +170,15 @@ def _shared(cost: RolloutCost, controls: Array, threads: int) -> Rollouts:
     blocks = controls.shape[2] // LANES
     edges = [LANES * (blocks * share // threads) for share in range(threads + 1)]
 
-    def roll(share: int) -> Rollouts:
-        columns = controls[..., edges[share] : edges[share + 1]]
-        rollouts = cost(part := columns.copy())
-        columns[:] = part
-        return rollouts
+    positions = np.empty_like(controls)
+
+    def roll(share: int) -> tuple[Array, Array]:
+        columns = slice(edges[share], edges[share + 1])
+        part = controls[..., columns].copy()
+        positions[..., columns], terms, unsafe = cost(part)
+        controls[..., columns] = part
+        return terms, unsafe
 
     others = _pool(threads - 1).map(roll, range(1, threads))
-    parts = roll(0), *others
-    return Rollouts(*(np.concatenate(each, -1) for each in zip(*parts, strict=True)))
+    terms, unsafe = zip(roll(0), *others, strict=True)
+    return Rollouts(positions, np.concatenate(terms, -1), np.concatenate(unsafe))
