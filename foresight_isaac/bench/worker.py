@@ -26,6 +26,10 @@ from foresight_isaac.core.errors import InputError
 from foresight_isaac.geometry.jit import announce_compilation
 
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_CHILD = (
+    "from foresight_isaac.sim.kit_python import import_numba; import_numba();"
+    f"from {__name__} import serve; serve()"
+)
 _KILLED = (-9, -15)
 """SIGKILL and SIGTERM come from outside, so the episode gets a second try."""
 
@@ -79,7 +83,7 @@ class Worker:
         path = [str(self._folder), *sys.path] if self._folder else sys.path
         search = {"PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in path)}
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", _CHILD],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=self._folder,
