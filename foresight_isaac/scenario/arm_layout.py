@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -53,6 +54,18 @@ class ArmLayout:
         self, time: float, joints: Array, speeds: Array, width: float = panda.OPEN_WIDTH
     ) -> ArmObservation:
         """What the controller is told: the arm's state, and this scene."""
+        return ArmObservation(
+            time=time,
+            position=joints,
+            velocity=speeds,
+            gripper_width=width,
+            obstacles=self.solids,
+            **self._task,
+        )
+
+    @property
+    def _task(self) -> dict[str, Any]:
+        """The observation's fields that say what is to be done."""
         raise NotImplementedError
 
     def random(self, stream: Stream) -> Generator:

@@ -1,12 +1,11 @@
 """A reach scenario, from one configuration to another. docs/arm-scenarios.md has the keys."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import ArmObservation
 from foresight_isaac.core.robots import MountCfg
 from foresight_isaac.core.settings import Within
 from foresight_isaac.geometry import panda
@@ -39,17 +38,9 @@ class ReachLayout(ArmLayout):
     def landmarks(self) -> Array:
         return np.array([panda.tool_point(self.start), panda.tool_point(self.goal)])
 
-    def observe(
-        self, time: float, joints: Array, speeds: Array, width: float = panda.OPEN_WIDTH
-    ) -> ArmObservation:
-        return ArmObservation(
-            time=time,
-            position=joints,
-            velocity=speeds,
-            gripper_width=width,
-            obstacles=self.solids,
-            goal=self.goal,
-        )
+    @property
+    def _task(self) -> dict[str, Any]:
+        return {"goal": self.goal}
 
 
 def draw_reach_layout(scenario: ReachScenario, seed: int) -> ReachLayout:

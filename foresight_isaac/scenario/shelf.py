@@ -6,7 +6,6 @@ from foresight_isaac.core.errors import unknown
 from foresight_isaac.core.settings import Gap, SettingError, Settings, Vector3, Within
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.scenario.arm import MAX_OBSTACLES, ArmScenario
-from foresight_isaac.scenario.arm import Joints as Joints
 from foresight_isaac.scenario.hand import HandCfg
 
 

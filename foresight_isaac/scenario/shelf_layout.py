@@ -2,12 +2,12 @@
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.messages import ArmObservation
 from foresight_isaac.core.settings import SettingError
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
@@ -65,19 +65,10 @@ class ShelfLayout(ArmLayout):
         place = self.place + (errors[under[0]] if under else 0)
         return replace(self, solids=solids, target=self.target + errors[-1], place=place)
 
-    def observe(
-        self, time: float, joints: Array, speeds: Array, width: float = panda.OPEN_WIDTH
-    ) -> ArmObservation:
-        return ArmObservation(
-            time=time,
-            position=joints,
-            velocity=speeds,
-            gripper_width=width,
-            obstacles=self.solids,
-            target=self.target,
-            target_radius=self.scenario.object.radius,
-            place=self.place,
-        )
+    @property
+    def _task(self) -> dict[str, Any]:
+        radius = self.scenario.object.radius
+        return {"target": self.target, "target_radius": radius, "place": self.place}
 
 
 def draw_shelf_layout(scenario: ShelfScenario, seed: int) -> ShelfLayout:

@@ -39,11 +39,6 @@ def random_layout(rng: Generator, duration_s: float) -> CrowdLayout:
     return draw_crowd_layout(CrowdScenario.from_table(table), int(rng.integers(2**32)))
 
 
-def tracking_noise(rng: Generator) -> float:
-    """Deviation of a scene's detections, in metres; half of all scenes have none."""
-    return float(max(rng.uniform(-0.03, 0.03), 0.0))
-
-
 Scene = tuple[Array, list[tuple[Array, float]]]
 """Walls [W, 4], and the centre and half-width of each square where people come and go."""
 
