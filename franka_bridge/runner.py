@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from foresight_isaac.control.arm.cell import GUARD_MARGIN
 from foresight_isaac.control.arm.pick_place import PickAndPlace
@@ -87,7 +86,6 @@ def seeded_layout(scenario: ScenarioFile, seed: int) -> ShelfLayout:
 
 def warm_controller(scenario: ScenarioFile, extra_margin: float = 0.0) -> Guarded[ArmObservation]:
     """The controller of `foresight run`, with its margins widened by a calibration's error."""
-    torch.set_num_threads(1)  # The other cores are for franky's 1 kHz thread and the trackers.
     settings = shelf_settings(scenario)
     with naming(scenario.path):
         margin = (settings.guard.margin or GUARD_MARGIN) + extra_margin

@@ -15,7 +15,6 @@ import numpy as np
 
 from foresight_isaac.cli.main import main as foresight
 from foresight_isaac.cli.output import table, working
-from foresight_isaac.core.networks import tensor
 from foresight_isaac.core.results import write_json
 from foresight_isaac.forecast.config import ForecasterCfg
 from foresight_isaac.forecast.forecasters import make_forecaster
@@ -49,10 +48,10 @@ class FixedGaussian(ScopePeople):
     def __init__(self, training: list[Recording]) -> None:
         super().__init__(joint=True)
         examples = Examples.join([windows(one).thinned(2000) for one in training])
-        self._fitted = Mixture.fitted(tensor(examples.trajectories))
+        self._fitted = Mixture.fitted(examples.trajectories)
 
     def mixture(self, context: Context) -> Mixture:
-        return Mixture(*(part.repeat_interleave(len(context.items), 0) for part in self._fitted))
+        return Mixture(*(part.repeat(len(context.items), 0) for part in self._fitted))
 
 
 def main() -> None:

@@ -14,11 +14,13 @@ from foresight_isaac.control.arm.task_plan import TaskPlanner
 from foresight_isaac.control.arm.transits import Router
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.tubes import Tubes
+from foresight_isaac.core.weights import write_weights
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import CollisionModel, pack_solids
 from foresight_isaac.geometry.polyline import resample
 from foresight_isaac.geometry.spheres import panda_body
 from foresight_isaac.scope.config import ScopeCfg
+from foresight_isaac.scope.layers import Stored
 from foresight_isaac.scope.model import Scope
 from tests.references import plain_clearances
 
@@ -142,7 +144,14 @@ def test_the_shipped_prior_approaches_from_the_front_and_the_side_and_grips_last
 
 def test_a_prior_of_seven_dimensions_still_plans(tmp_path):
     sizes = ScopeCfg(steps=14, dim=7, dt=1 / 15, features=36, item_features=20, width=16)
-    Scope(sizes).save(tmp_path / "joints.safetensors", "scope-arm", {})
+    blank = Scope(
+        sizes,
+        Stored(
+            {"colouring": np.eye(sizes.size), "backbone.encoder.std": np.ones(36, np.float32)},
+            lenient=True,
+        ),
+    )
+    write_weights(tmp_path / "joints.safetensors", "scope-arm", sizes, blank.tensors, {})
     scenario = load_scenario("shelf", {"weights.scope_arm": str(tmp_path / "joints.safetensors")})
     layout = scenario.layout(0)
     seen = layout.observe(0, layout.start, np.zeros(7))

@@ -47,7 +47,7 @@ def expected(tubes):
     return np.tensordot(tubes.weights[0], tubes.means[0], 1)
 
 
-@pytest.mark.parametrize(("age", "samples"), [(0, None), (0.12, None), (0, 64)])
+@pytest.mark.parametrize(("age", "samples"), [(0, None), (0.12, None), (0, 256)])
 def test_a_reach_is_carried_on_from_when_it_was_seen(model, rng, age, samples):
     tubes = watch(
         ScopeHand(model, samples), reach(TIMES) + rng.normal(0, 0.005, (len(TIMES), 3)), age

@@ -28,6 +28,9 @@ def test_polynomials_match_the_functions_they_replace():
     np.testing.assert_allclose(
         [fastmath.softplus(z) for z in values], np.logaddexp(0, values), atol=2e-5
     )
+    np.testing.assert_allclose(
+        [fastmath.silu(z) for z in values], values / (1 + np.exp(-values)), atol=3e-6
+    )
 
 
 def test_segment_distances_match_dense_sampling(rng):

@@ -6,9 +6,10 @@ import pytest
 import safetensors.numpy
 import torch
 from scipy.stats import chi2
+from torch import nn
 
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.networks import mlp, tensor
+from foresight_isaac.core.weights import write_weights
 from foresight_isaac.forecast.constant_velocity import ConstantVelocity
 from foresight_isaac.forecast.learned import ResponseCfg, model_inputs
 from foresight_isaac.forecast.linres import LinRes, LinResCfg, jacobian
@@ -18,6 +19,7 @@ from foresight_isaac.forecast.tracks import Tracks
 from foresight_isaac.recordings.recording import Recording
 from foresight_isaac.training.encounters import simulated
 from foresight_isaac.training.job import Job
+from foresight_isaac.training.layers import tensor
 from foresight_isaac.training.response import ResponseNet, fit
 
 NO_WALLS, WALLS = np.empty((0, 4)), np.array([[-9, 3.0, 9, 3.5]])
@@ -33,8 +35,9 @@ def crowd(rng, count=6, steps=8, speed=1.1):
 def saved(cfg, model, folder):
     """An untrained network, and the file that holds it."""
     torch.manual_seed(0)
-    net = ResponseNet(cfg).requires_grad_(False)
-    net.save(folder / "w.safetensors", model, {})
+    net = ResponseNet(cfg)
+    net.layers.parameters().requires_grad_(False)
+    write_weights(folder / "w.safetensors", model, cfg, net.tensors, {})
     return net, folder / "w.safetensors"
 
 
@@ -111,8 +114,8 @@ def test_linres_runs_the_network_that_was_trained_and_its_response_is_that_ones_
     net, path = saved(cfg, "linres", tmp_path)
     features, headings, prior, _ = model_inputs(tracks, ROBOT, WALLS, PLAN, cfg, derive=False)
     turns = np.array([[[h.real, -h.imag], [h.imag, h.real]] for h in headings])
-    residual = net.residual(tensor(features)).numpy().reshape(-1, 8, 2)
-    operator = jacobian(net.factors(tensor(features)), cfg).numpy()
+    residual = net.nets["residual"](tensor(features)).numpy().reshape(-1, 8, 2)
+    operator = jacobian(net.nets["factors"](tensor(features)), cfg).numpy()
 
     def trained(plan):
         change = ((plan - PLAN) @ turns).reshape(-1, 16, 1)
@@ -138,16 +141,16 @@ def test_negating_the_odd_features_mirrors_the_scene(rng):
 
 def test_a_format_1_linres_file_runs_as_the_card_describes(rng, tmp_path):
     net = saved(LinResCfg(), "linres", tmp_path)[0]
-    sizes = [sum(p.numel() for p in part.parameters()) for part in (net.residual, net.factors)]
+    arrays = net.tensors
+    sizes = [sum(v.size for k, v in arrays.items() if k.startswith(name)) for name in net.nets]
     assert sizes == [21_520, 7_712]
     config = '{"sfm_k_robot": 2.0, "dr_scale": 5.0, "heading_aligned": false}'
     header = f'{{"format_version": 1, "model": "linres", "config": {config}}}'
-    arrays = {name: value.numpy() for name, value in net.state_dict().items()}
     safetensors.numpy.save_file(arrays, tmp_path / "old.safetensors", {"foresight": header})
     tracks = crowd(rng, steps=4)
     features = tensor(card_features(tracks.history))
-    left, right = net.factors(features).numpy().reshape(-1, 2, 3, 16).swapaxes(0, 1)
-    learned = net.residual(features).numpy() + np.einsum(
+    left, right = net.nets["factors"](features).numpy().reshape(-1, 2, 3, 16).swapaxes(0, 1)
+    learned = net.nets["residual"](features).numpy() + np.einsum(
         "nri,nrj,j->ni", left, right, PLAN.ravel() / 5
     )
     expected = card_prior(tracks.history, [ROBOT] * 8, 2.0) + learned.reshape(-1, 8, 2)
@@ -156,7 +159,8 @@ def test_a_format_1_linres_file_runs_as_the_card_describes(rng, tmp_path):
 
 
 def published_state():
-    return torch.nn.ModuleDict({"net": mlp(22, 128, 128, 16, activation=torch.nn.ReLU)})
+    layers = nn.Linear(22, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 16)
+    return nn.ModuleDict({"net": nn.Sequential(*layers)})
 
 
 @pytest.mark.parametrize("nested", [False, True])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,18 @@ from scipy.linalg import eigvalsh
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
+from foresight_isaac.scope.backbone import DDIM_LEVELS, Backbone
+from foresight_isaac.scope.calibration import calibrate, coverage
 from foresight_isaac.scope.config import Context, ScopeCfg
+from foresight_isaac.scope.distillation import distillation_loss, flatness_penalty
 from foresight_isaac.scope.ensemble import ensemble
 from foresight_isaac.scope.latent import latent_loss, mode_usage
+from foresight_isaac.scope.layers import Stored
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.model import Scope
-from foresight_isaac.scope.precision import PrecisionHead, distillation_loss, flatness_penalty
+from foresight_isaac.scope.precision import PrecisionHead
 from foresight_isaac.training.fitting import minimise
+from foresight_isaac.training.layers import Learning
 from foresight_isaac.training.recipe import Recipe
 from foresight_isaac.training.scope import Examples, fit_scope
 from foresight_isaac.training.scope_backbone import fit_whitening
@@ -29,21 +35,21 @@ def config(**sizes):
 def random_mixture(rng, batch):
     roots = rng.normal(0, 0.4, (2, 6, 6))
     parts = [0.7, 0.3], rng.normal(0, 1, (2, 3, 2)), roots @ roots.swapaxes(1, 2) + 0.1 * np.eye(6)
-    return Mixture(*(torch.tensor(np.repeat([part], batch, axis=0)) for part in parts))
+    return Mixture(*(np.repeat([part], batch, axis=0) for part in parts))
 
 
 def draw(mixture, rng):
-    weights, means, covariance = (part[0].numpy() for part in mixture)
+    weights, means, covariance = (part[0] for part in mixture)
     modes = rng.choice(2, len(mixture.weights), p=weights)
     noise = np.linalg.cholesky(covariance)[modes] @ rng.normal(size=(len(modes), 6, 1))
-    return torch.tensor(means[modes] + noise.reshape(-1, 3, 2))
+    return means[modes] + noise.reshape(-1, 3, 2)
 
 
 def test_likelihood_and_marginals_match_scipy(rng):
     mixture = random_mixture(rng, 4)
-    truth, (weights, means, covariance) = draw(mixture, rng), (part[0].numpy() for part in mixture)
+    truth, (weights, means, covariance) = draw(mixture, rng), (part[0] for part in mixture)
     per_mode = [
-        multivariate_normal(m.ravel(), c).logpdf(truth.flatten(1))
+        multivariate_normal(m.ravel(), c).logpdf(truth.reshape(4, 6))
         for m, c in zip(means, covariance, strict=True)
     ]
     np.testing.assert_allclose(mixture.nll(truth), -logsumexp(per_mode, 0, weights[:, None]))
@@ -51,18 +57,18 @@ def test_likelihood_and_marginals_match_scipy(rng):
 
 
 def test_calibration_finds_each_horizons_scale_and_restores_coverage(rng):
-    mixture, scales = random_mixture(rng, 3000), torch.tensor([0.5, 2.0, 6.0]).double()
-    truth = draw(mixture.inflated(scales.log()), rng)
-    found = mixture.calibrate(truth)
-    np.testing.assert_allclose(found.exp(), scales, rtol=0.08)
-    assert mixture.coverage(truth)[:, 2].double().mean() < 0.6
-    assert mixture.inflated(found).coverage(truth).double().mean() == pytest.approx(0.9, abs=0.015)
+    mixture, scales = random_mixture(rng, 3000), np.array([0.5, 2.0, 6.0])
+    truth = draw(mixture.inflated(np.log(scales)), rng)
+    found = calibrate(mixture, truth)
+    np.testing.assert_allclose(np.exp(found), scales, rtol=0.08)
+    assert coverage(mixture, truth)[:, 2].mean() < 0.6
+    assert coverage(mixture.inflated(found), truth).mean() == pytest.approx(0.9, abs=0.015)
 
 
 def test_the_precision_is_banded_plus_low_rank():
     torch.manual_seed(0)
-    head = PrecisionHead(config(steps=8, bandwidth=1, rank=2)).requires_grad_(False)
-    precision = head(torch.randn(1, 24), torch.randn(1, 48))[0]
+    head = PrecisionHead(config(steps=8, bandwidth=1, rank=2), Learning({}))
+    precision = head.dense(head.factors(torch.randn(1, 24), torch.randn(1, 48)))[0].detach()
     assert torch.linalg.eigvalsh(precision).min() > 0
     assert torch.linalg.matrix_rank(precision[12:, :9], rtol=1e-4) == 2
     assert torch.linalg.matrix_rank(precision[12:, :12], rtol=1e-4) == 2 + 3
@@ -72,13 +78,17 @@ def test_distillation_recovers_the_curvature_of_a_known_score():
     torch.manual_seed(0)
     lower = torch.eye(15) * torch.linspace(0.6, 3, 15) - 0.5 * torch.eye(15).roll(-3, 1).tril()
     truth = lower @ lower.T + 0.3
-    head, anchor, condition = PrecisionHead(config()), torch.zeros(32, 15), torch.ones(32, 48)
+    head = PrecisionHead(config(), layers := Learning({}))
+    anchor, condition = torch.zeros(32, 15), torch.ones(32, 48)
+
+    def precision():
+        return head.dense(head.factors(anchor, condition))
 
     def loss(_):
-        return distillation_loss(head(anchor, condition), anchor, lambda x: -x @ truth)
+        return distillation_loss(precision(), anchor, lambda x: -x @ truth)
 
-    minimise(head, loss, rows=1, steps=500, batch=1, rate=1e-2, description="")
-    ratios = torch.linalg.eigvals(head(anchor, condition)[0].detach() @ truth.inverse()).real
+    minimise(layers.parameters(), loss, rows=1, steps=500, batch=1, rate=1e-2, description="")
+    ratios = torch.linalg.eigvals(precision()[0].detach() @ truth.inverse()).real
     np.testing.assert_allclose(ratios, 1, atol=0.05)
 
 
@@ -95,12 +105,10 @@ def test_the_whole_recipe_recovers_two_modes_and_their_spread(rng):
 
     recipe = Recipe(backbone_steps=700, head_steps=200, levels=(0.3,))
     model, _ = fit_scope(config(modes=2, kept_modes=2), examples(20_000), examples(1500), recipe)
-    mixture = model(
-        Examples(np.array([[1.0], [0.0]]), np.zeros((2, 1, 1)), np.zeros(2)).tensors()[0]
-    )
+    mixture = model(Context(np.array([[1.0], [0.0]]), np.zeros((2, 1, 1))))
     np.testing.assert_allclose(mixture.weights[:, 0], [0.8, 0.7], atol=0.04)
     np.testing.assert_allclose(mixture.means[:, :, -1, 0], [[2, -2], [-2, 2]], atol=0.12)
-    deviations = mixture.marginals().diagonal(dim1=-2, dim2=-1).sqrt()[:, 0]
+    deviations = np.sqrt(mixture.marginals().diagonal(0, -2, -1))[:, 0]
     expected = np.array([0.2, 0.1])[:, None, None] * np.sqrt(np.arange(1, 6))[:, None] * np.ones(3)
     np.testing.assert_allclose(deviations, expected, rtol=0.25)
 
@@ -119,7 +127,7 @@ def test_a_known_gaussians_covariance_survives_the_whole_distillation(rng):
     cfg = config(steps=4, dim=2, modes=1, kept_modes=1, depth=2)
     recipe = Recipe(backbone_steps=1000, head_steps=300, head_batch=64, levels=(0.35,))
     model, _ = fit_scope(cfg, examples(20_000), examples(1501), recipe)
-    found = model(examples(2).tensors()[0]).covariance[:, 0].numpy()
+    found = model(examples(2).context).covariance[:, 0]
     for covariance, truth in zip(found, truths, strict=True):
         assert eigvalsh(truths.mean(0), truth).max() == pytest.approx(2)
         # Deviations in every direction. The noise level blurs the narrowest a little.
@@ -128,12 +136,41 @@ def test_a_known_gaussians_covariance_survives_the_whole_distillation(rng):
 
 def random_model(**sizes):
     torch.manual_seed(0)
-    model = Scope(config(item_features=2, **sizes)).requires_grad_(False)
-    model.backbone.placement[-1].weight.normal_(0, 0.5)
-    context = Context(torch.randn(200, 1), torch.rand(200, 3, 2).index_fill(2, torch.tensor(0), 1))
-    fit_whitening(model, context, torch.randn(200, model.cfg.steps, model.cfg.dim).cumsum(1), 0.01)
-    model.log_scales.normal_()
-    return model, context.take(slice(5))
+    cfg, rng = config(item_features=2, **sizes), np.random.default_rng(0)
+    features, items = rng.normal(size=(200, 1)), rng.random((5, 3, 2))
+    items[..., 0] = [1, 1, 0]
+    walks = rng.normal(size=(200, cfg.steps, cfg.dim)).cumsum(1)
+    layers = Learning(fit_whitening(cfg, features, walks, 0.01))
+    Backbone(cfg, layers), PrecisionHead(cfg, layers)
+    layers.tensors["backbone.placement.2.weight"].data.normal_(0, 0.5)
+    model = Scope(cfg, Stored(layers.arrays() | {"log_scales": rng.normal(size=cfg.steps)}))
+    return model, Context(features[:5].astype(np.float32), items.astype(np.float32))
+
+
+def test_the_network_that_runs_is_the_one_that_was_trained():
+    model, context = random_model(encoder_depth=1, central_mode=True)
+
+    def outputs(layers):
+        backbone, head = Backbone(model.cfg, layers), PrecisionHead(model.cfg, layers)
+        encoded = backbone.encoder(Context(*map(layers.constant, context)))
+        condition = backbone.condition(encoded, layers.constant(np.arange(5)))
+        anchors = backbone.decode(condition)
+        return *backbone.place(encoded), anchors, head.dense(head.factors(anchors, condition))
+
+    pairs = zip(outputs(Stored(model.tensors)), outputs(Learning(model.tensors)), strict=True)
+    for run, trained in pairs:
+        np.testing.assert_allclose(run, trained, rtol=1e-4, atol=1e-5)
+
+
+def test_decoding_takes_ddims_straight_steps_towards_the_denoised_estimate():
+    model, context = random_model()
+    backbone, condition = Backbone(model.cfg, Stored(model.tensors)), model.modes(context).condition
+    noisy = np.zeros((len(condition), model.cfg.size), np.float32)
+    for level, following in pairwise(DDIM_LEVELS):
+        levels = np.full((len(noisy), 1), level, np.float32)
+        clean = backbone.denoise(noisy, levels, backbone.modulation(condition))
+        noisy = clean + (noisy - clean) * following / level
+    np.testing.assert_allclose(backbone.decode(condition), noisy, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -155,16 +192,17 @@ def test_guidance_of_zero_ignores_the_items_and_more_exaggerates_them():
         return modes.offsets, model.decode(modes)
 
     blank, plain = centres(context.without_items(), 1), centres(context, 1)
-    assert not torch.allclose(blank[0], plain[0], atol=1e-3)
-    torch.testing.assert_close(centres(context, 0), blank)
-    torch.testing.assert_close(centres(context, 2)[0], 2 * plain[0] - blank[0])
+    assert not np.allclose(blank[0], plain[0], atol=1e-3)
+    np.testing.assert_allclose(centres(context, 0), blank, atol=1e-5)
+    np.testing.assert_allclose(centres(context, 2)[0], 2 * plain[0] - blank[0], atol=1e-5)
 
 
 def test_the_ensemble_finds_the_spread_of_a_denoiser_that_is_exactly_gaussian():
     model, context = random_model(modes=1, kept_modes=1)
-    for layer in (model.backbone.outlet, model.backbone.gate):
-        layer.weight.zero_(), layer.bias.zero_()
-    found = ensemble(model, context, 4096, torch.Generator().manual_seed(0)).covariance[0, 0]
+    silent = ("backbone.outlet", "backbone.gate")
+    tensors = {k: v for k, v in model.tensors.items() if not k.startswith(silent)}
+    model = Scope(model.cfg, Stored(tensors, lenient=True))
+    found = ensemble(model, context, 4096, np.random.default_rng(0)).covariance[0, 0]
     root = model.colouring * model.modes(context).scales[0]
     np.testing.assert_allclose(eigvalsh(found, root @ root.T), 1.05, atol=0.15)
 
@@ -190,7 +228,7 @@ def test_weights_of_format_1_give_the_tubes_that_they_gave():
     """The file and its outputs were made by the release that wrote that format."""
     stored = Path(__file__).parent / "stored"
     with np.load(stored / "scope-1.npz") as expected:
-        context = Context(*(torch.tensor(expected[name]) for name in Context._fields))
+        context = Context(*(expected[name] for name in Context._fields))
         mixture = Scope.load("scope-people", stored / "scope-1.safetensors")(context)
         for name, found in mixture._asdict().items():
             np.testing.assert_allclose(found, expected[name], rtol=1e-4, atol=1e-6)

@@ -13,7 +13,7 @@ from foresight_isaac import __version__
 from foresight_isaac.cli.output import note, report, working
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import claim
-from foresight_isaac.core.weights import read_weights
+from foresight_isaac.core.weights import read_weights, write_weights
 from foresight_isaac.recordings.table import read_recordings
 from foresight_isaac.recordings.wrists import read_trials
 from foresight_isaac.scenario.loading import parse_overrides
@@ -44,7 +44,7 @@ def main(args: argparse.Namespace) -> int:
     with working(), resumable(unfinished, f"{__version__} {command} {_digest(args.model, job)}"):
         network, scores = trainer.train(job)
         provenance = {"command": command, "threads": torch.get_num_threads(), "held_out": scores}
-        network.save(args.out, args.model, provenance)
+        write_weights(args.out, args.model, network.cfg, network.tensors, provenance)
     minutes = round((time.perf_counter() - began) / 60, 1)
     report({"weights": str(args.out), "minutes": minutes} | provenance, as_json=args.json)
     return 0

@@ -1,7 +1,7 @@
-"""Weights files as NumPy arrays, so that running a small network needs no PyTorch."""
+"""Weights files: a network's tensors, with its config and the command that made it."""
 
 import json
-from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.files import WEIGHTS
+from foresight_isaac.core.files import WEIGHTS, atomic
 
 FORMAT_VERSION = 2
 
@@ -43,20 +43,12 @@ def finite(path: Path, tensors: dict[str, Array]) -> dict[str, Array]:
     return tensors
 
 
-class Perceptron:
-    """The ReLU network that `networks.mlp(*widths)` stored under `name`."""
-
-    def __init__(self, tensors: Mapping[str, Array], name: str, *widths: int) -> None:
-        self._layers = []
-        for layer, shape in enumerate(zip(widths[1:], widths, strict=False)):
-            weight, bias = (tensors.get(f"{name}.{2 * layer}.{key}") for key in ("weight", "bias"))
-            if weight is None or bias is None or (weight.shape, bias.shape) != (shape, shape[:1]):
-                raise InputError(f"{name}.{2 * layer} must be a layer of shape {list(shape)}")
-            self._layers.append((np.ascontiguousarray(weight.T, np.float32), bias))
-
-    def __call__(self, inputs: Array) -> Array:
-        """Outputs [N, widths[-1]] for float32 inputs [N, widths[0]]."""
-        *hidden, (last, offset) = self._layers
-        for weight, bias in hidden:
-            inputs = np.maximum(inputs @ weight + bias, 0)
-        return inputs @ last + offset
+def write_weights(
+    path: Path, model: str, cfg: Any, tensors: dict[str, Array], provenance: dict[str, Any]
+) -> None:
+    """Write atomically, under the name of the `foresight train` model."""
+    header = {"format_version": FORMAT_VERSION, "model": model, "config": asdict(cfg)}
+    ordered = {name: np.ascontiguousarray(value) for name, value in tensors.items()}
+    metadata = {"foresight": json.dumps(header | provenance)}
+    with atomic(path) as partial:
+        partial.write_bytes(safetensors.numpy.save(ordered, metadata))

@@ -58,14 +58,14 @@ def _scope(name: str, cfg: ForecasterCfg, weights: Path | str | None, joint: boo
 
     forecaster: ScopePeople
     if name == "ensemble":
-        forecaster = Ensemble(weights, cfg.samples)
+        forecaster = Ensemble(weights, cfg.samples, joint)
     elif name == "scope-means":
         forecaster = MeansOnly(weights, cfg.drift)
     else:
         forecaster = (Diagonal if name == "scope-diagonal" else ScopePeople)(weights, joint)
     model = forecaster.model
     if name == "scope-uncalibrated":
-        model.log_scales.zero_()
+        model.log_scales[:] = 0
     if cfg.modes is not None:
         if cfg.modes > model.cfg.modes:
             raise SettingError("modes", f"these weights have only {model.cfg.modes} modes")

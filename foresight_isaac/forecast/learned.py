@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.blas import one_thread
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.settings import Settings, Weight
-from foresight_isaac.core.weights import Perceptron
 from foresight_isaac.forecast import context
 from foresight_isaac.forecast.social_force import (
     DT,
@@ -20,6 +20,7 @@ from foresight_isaac.forecast.social_force import (
 )
 from foresight_isaac.forecast.tracks import Tracks
 from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.scope.layers import Layer, Layers, Stored
 
 LOG_SPREADS = (-5.0, 2.0)
 """Bounds on the logarithm of a person's deviation, relative to the model's `error_std`."""
@@ -51,6 +52,11 @@ class ResponseCfg(Settings):
         if self.wide:
             widths["spread"] = self.features, 64, 2 * STEPS
         return widths
+
+    def networks(self, layers: Layers) -> dict[str, Layer]:
+        """Those networks."""
+        widths = self.widths().items()
+        return {name: layers.mlp(name, *each, activation="relu") for name, each in widths}
 
 
 class Inputs(NamedTuple):
@@ -95,12 +101,10 @@ class Corrected:
         self.cfg = cfg
         self.history_steps = context.WIDE_HISTORY if cfg.wide else context.CARD_HISTORY
         try:
-            self._nets = {name: Perceptron(tensors, name, *w) for name, w in cfg.widths().items()}
+            self._nets = cfg.networks(layers := Stored(tensors))
+            self._std = layers.tensor("error_std", STEPS).astype(np.float64)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-        if np.shape(tensors.get("error_std", ())) != (STEPS,):
-            raise InputError(f"{source}: error_std must hold {STEPS} numbers")
-        self._std = tensors["error_std"].astype(np.float64)
 
     def _inputs(
         self, tracks: Tracks, robot: Array, walls: Array, plan: Array, *, derive: bool
@@ -111,7 +115,8 @@ class Corrected:
 
     def _run(self, inputs: Inputs) -> dict[str, Array]:
         features = inputs.features.astype(np.float32)
-        return {name: net(features) for name, net in self._nets.items()}
+        with one_thread():
+            return {name: net(features) for name, net in self._nets.items()}
 
     def _moments(self, inputs: Inputs, outputs: dict[str, Array]) -> tuple[Array, Array]:
         """Offsets [N, 8, 2] and covariances [N, 8, 2, 2] in world axes."""

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.tubes import Tubes
@@ -18,13 +17,17 @@ from foresight_isaac.scope.mixture import Mixture
 class Ensemble(ScopePeople):
     """The same backbone, sampled many times in place of the precision head."""
 
-    def __init__(self, weights: Path | str | None, samples: int) -> None:
-        super().__init__(weights, joint=True)
+    def __init__(self, weights: Path | str | None, samples: int, joint: bool) -> None:
+        super().__init__(weights, joint)
         self._samples = samples
 
     def mixture(self, context: Context) -> Mixture:
         """Every call draws the same noise, so a forecast depends on its inputs alone."""
-        return ensemble(self.model, context, self._samples, torch.Generator().manual_seed(0))
+        return ensemble(self.model, context, self._samples, np.random.default_rng(0))
+
+    def marginals(self, context: Context) -> tuple[Array, Array, Array]:
+        mixture = self.mixture(context)
+        return mixture.weights, mixture.means, mixture.marginals()
 
 
 class Diagonal(ScopePeople):

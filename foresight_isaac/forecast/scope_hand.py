@@ -5,11 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import Hand
-from foresight_isaac.core.networks import realtime, tensor
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.palm_history import MEMORY_S, PalmViews
 from foresight_isaac.forecast.sightings import Sighting
@@ -52,9 +50,7 @@ class _Track:
 
     def forecast(self, marginals: Callable[[Context], tuple[Array, Array, Array]]) -> None:
         view = PalmViews.of(self.times, self.palms, np.array([len(self.times) - 1]), self.times[:1])
-        with realtime():
-            context = Context(tensor(view.features), tensor(view.items))
-            (self.weights,), (means,), (covariances,) = marginals(context)
+        (self.weights,), (means,), (covariances,) = marginals(Context(view.features, view.items))
         (axes,), knots = view.axes, np.zeros((STEPS + 1, len(means), 12))
         knots[1:, :, :3] = (means @ axes.T).swapaxes(0, 1)
         knots[1:, :, 3:] = (axes @ covariances @ axes.T).reshape(-1, STEPS, 9).swapaxes(0, 1)
@@ -87,7 +83,7 @@ class ScopeHand:
     def reset(self) -> None:
         """Forget every hand."""
         self._tracks: dict[int, _Track] = {}
-        self._generator = torch.Generator().manual_seed(0)
+        self._rng = np.random.default_rng(0)
 
     def __call__(self, time: float, hands: Sequence[Hand], times: Array) -> Tubes:
         """Tubes [N, K, T, 3] of the palms, `times` [T] seconds after `time`."""
@@ -113,5 +109,5 @@ class ScopeHand:
     def _marginals(self, context: Context) -> tuple[Array, Array, Array]:
         if self._samples is None:
             return self.model.marginals(context)
-        mixture = ensemble(self.model, context, self._samples, self._generator)
-        return mixture.weights.numpy(), mixture.means.numpy(), mixture.marginals().numpy()
+        mixture = ensemble(self.model, context, self._samples, self._rng)
+        return mixture.weights, mixture.means, mixture.marginals()

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.networks import realtime, tensor
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Tracks
 from foresight_isaac.forecast.walkers import DT, HISTORY_STEPS, TIMES, WalkerFrames
@@ -27,17 +26,13 @@ class ScopePeople:
 
     def __call__(self, tracks: Tracks, robot: Array, walls: Array) -> Tubes:
         frames, joint = WalkerFrames.of(tracks, walls), None
-        features = frames.features[:, : self.model.cfg.features]
-        context = Context(tensor(features), tensor(frames.neighbours))
-        with realtime():
-            if self._joint:
-                local = self.mixture(context)
-                weights, means = local.weights.numpy(), local.means.numpy()
-                covariances, joint = local.marginals().numpy(), local.covariance.numpy()
-                turn = np.kron(np.eye(len(TIMES)), frames.axes[:, None])
-                joint = turn @ joint @ turn.swapaxes(-1, -2)
-            else:
-                weights, means, covariances = self.model.marginals(context)
+        context = Context(frames.features[:, : self.model.cfg.features], frames.neighbours)
+        if self._joint:
+            weights, means, joint = local = self.mixture(context)
+            covariances, turn = local.marginals(), np.kron(np.eye(len(TIMES)), frames.axes[:, None])
+            joint = turn @ joint @ turn.swapaxes(-1, -2)
+        else:
+            weights, means, covariances = self.marginals(context)
         means, covariances = frames.to_world(means, covariances)
         return Tubes(
             times=TIMES,
@@ -51,3 +46,7 @@ class ScopePeople:
     def mixture(self, context: Context) -> Mixture:
         """The tubes in each walker's frame."""
         return self.model(context)
+
+    def marginals(self, context: Context) -> tuple[Array, Array, Array]:
+        """Their weights, means and each step's covariance."""
+        return self.model.marginals(context)

@@ -27,9 +27,8 @@ def sin_cos(angle: Lane) -> tuple[Lane, Lane]:
 
 
 @lane_function
-def _inverse_power_16(x: Lane) -> Lane:
-    y = ONE / x
-    y *= y
+def _power_16(x: Lane) -> Lane:
+    y = x * x
     y *= y
     y *= y
     return y * y
@@ -41,7 +40,7 @@ def normal_cdf(z: Lane) -> Lane:
     x = min(abs(z), f32(7))
     series = f32(0.0000380036) + x * (f32(0.0000488906) + x * f32(0.0000053830))
     series = f32(0.0498673470) + x * (f32(0.0211410061) + x * (f32(0.0032776263) + x * series))
-    tail = HALF * _inverse_power_16(ONE + x * series)
+    tail = HALF * _power_16(ONE / (ONE + x * series))
     return tail if z < ZERO else ONE - tail
 
 
@@ -49,7 +48,16 @@ def normal_cdf(z: Lane) -> Lane:
 def softplus(z: Lane) -> Lane:
     """log(1 + exp(z)), within 2e-5."""
     x = min(abs(z), f32(24)) * f32(1 / 16)
-    decay = _inverse_power_16(ONE + x * (ONE + x * (HALF + x * (f32(1 / 6) + x * f32(1 / 24)))))
+    decay = _power_16(ONE / (ONE + x * (ONE + x * (HALF + x * (f32(1 / 6) + x * f32(1 / 24))))))
     t = decay / (f32(2) + decay)
     tt = t * t
     return max(z, ZERO) + t * (f32(2) + tt * (f32(2 / 3) + tt * (f32(2 / 5) + tt * f32(2 / 7))))
+
+
+@lane_function
+def silu(z: Lane) -> Lane:
+    """z / (1 + exp(-z)), within 3e-6."""
+    x = min(abs(z), f32(64)) * f32(1 / 16)
+    y = f32(1 / 24) + x * (f32(1 / 120) + x * f32(1 / 720))
+    y = _power_16(ONE + x * (ONE + x * (HALF + x * (f32(1 / 6) + x * y))))
+    return max(z, ZERO) - abs(z) / (ONE + y)

@@ -2,9 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
-import torch
-
 from foresight_isaac.core.settings import Positive, SettingError, Settings, Within
+from foresight_isaac.scope.layers import Tensor
 
 Size = Annotated[int, Within(1, 4096)]
 Count = Annotated[int, Within(0, 4096)]
@@ -53,13 +52,13 @@ class Context(NamedTuple):
         items: [B, M, I] unordered neighbours or obstacles. Column 0 is 1, or 0 for padding.
     """
 
-    features: torch.Tensor
-    items: torch.Tensor
+    features: Tensor
+    items: Tensor
 
-    def take(self, rows: torch.Tensor | slice) -> "Context":
+    def take(self, rows: Tensor | slice) -> "Context":
         """The context of some of the trajectories."""
         return Context(self.features[rows], self.items[rows])
 
     def without_items(self) -> "Context":
         """What classifier-free guidance steers away from."""
-        return Context(self.features, torch.zeros_like(self.items))
+        return Context(self.features, 0 * self.items)

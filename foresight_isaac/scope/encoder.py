@@ -1,46 +1,41 @@
 """The context encoder: a body's own features, and attention over what surrounds it."""
 
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import silu
-
-from foresight_isaac.core.networks import mlp
 from foresight_isaac.scope.config import Context, ScopeCfg
+from foresight_isaac.scope.layers import Layers, Tensor
 
 _ITEM_WIDTH, _HEADS = 64, 4
 
 
-class ContextEncoder(nn.Module):
+class ContextEncoder:
     """Features and a set of items, as one vector.
 
     Each item is embedded in the light of the features. A maximum over them picks out the one that
     matters most, and attention averages those that matter together, such as a walking group.
     """
 
-    mean: Tensor
-    std: Tensor
+    def __init__(self, cfg: ScopeCfg, layers: Layers) -> None:
+        self._layers, width = layers, cfg.width
+        self._mean, self._std = (layers.tensor(name, cfg.features) for name in ("mean", "std"))
+        self._item = layers.linear("item", cfg.item_features, _ITEM_WIDTH)
+        self._query = layers.linear("query", cfg.features, _ITEM_WIDTH)
+        self._mix = layers.linear("mix", _ITEM_WIDTH, _ITEM_WIDTH)
+        self._attention = layers.linear("attention", _ITEM_WIDTH, _HEADS)
+        self._attended = layers.linear("attended", _ITEM_WIDTH, _ITEM_WIDTH)
+        self._trunk = layers.mlp("trunk", cfg.features + _ITEM_WIDTH, width, width, width)
+        self._blocks = [layers.mlp(f"blocks.{n}", *[width] * 3) for n in range(cfg.encoder_depth)]
 
-    def __init__(self, cfg: ScopeCfg) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(cfg.features))
-        self.register_buffer("std", torch.ones(cfg.features))
-        self.item = nn.Linear(cfg.item_features, _ITEM_WIDTH)
-        self.query = nn.Linear(cfg.features, _ITEM_WIDTH)
-        self.mix = nn.Linear(_ITEM_WIDTH, _ITEM_WIDTH)
-        self.attention = nn.Linear(_ITEM_WIDTH, _HEADS)
-        self.attended = nn.Linear(_ITEM_WIDTH, _ITEM_WIDTH)
-        self.trunk = mlp(cfg.features + _ITEM_WIDTH, cfg.width, cfg.width, cfg.width)
-        self.blocks = nn.ModuleList(mlp(*[cfg.width] * 3) for _ in range(cfg.encoder_depth))
-
-    def forward(self, context: Context) -> Tensor:
+    def __call__(self, context: Context) -> Tensor:
         """[B, width]."""
-        features, present = (context.features - self.mean) / self.std, context.items[..., :1]
-        embedded = silu(self.item(context.items) + self.query(features)[:, None])
-        items = self.mix(embedded) * present
-        shares = (self.attention(embedded) + 30 * present).softmax(1)
-        average = (shares[..., None] * items.unflatten(2, (_HEADS, -1))).sum(1).flatten(1)
-        pooled = items.amax(1).relu() + self.attended(average)
-        encoded = self.trunk(torch.cat([features, pooled], -1))
-        for block in self.blocks:
+        layers, xp = self._layers, self._layers.xp
+        features, present = (context.features - self._mean) / self._std, context.items[..., :1]
+        embedded = layers.silu(self._item(context.items) + self._query(features)[:, None])
+        items = self._mix(embedded) * present
+        shares = layers.softmax(self._attention(embedded) + 30 * present)
+        heads = items.reshape(*shares.shape, _ITEM_WIDTH // _HEADS)
+        average = (shares[..., None] * heads).sum(1).reshape(-1, _ITEM_WIDTH)
+        strongest = xp.amax(items, 1)
+        pooled = strongest * (strongest > 0) + self._attended(average)
+        encoded = self._trunk(xp.concatenate([features, pooled], 1))
+        for block in self._blocks:
             encoded = encoded + block(encoded)
         return encoded

@@ -1,12 +1,11 @@
-"""Mixtures of Gaussian trajectories: likelihood, marginals and calibration (paper, B.7)."""
+"""Mixtures of Gaussian trajectories: their marginals and their likelihood."""
 
 import math
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from foresight_isaac.scope.regions import density_levels
+from foresight_isaac.core.arrays import Array
 
 
 class Mixture(NamedTuple):
@@ -18,77 +17,40 @@ class Mixture(NamedTuple):
         covariance: [B, K, T·d, T·d], time-major.
     """
 
-    weights: Tensor
-    means: Tensor
-    covariance: Tensor
+    weights: Array
+    means: Array
+    covariance: Array
 
     @classmethod
-    def fitted(cls, trajectories: Tensor) -> "Mixture":
+    def fitted(cls, trajectories: Array) -> "Mixture":
         """One Gaussian for every context, fitted to trajectories [N, T, d]."""
-        flat = trajectories.double().flatten(1)
-        covariance = flat.T.cov() + 1e-8 * torch.eye(flat.shape[1])
-        mean = flat.mean(0).view(1, 1, *trajectories.shape[1:])
-        return cls(flat.new_ones(1, 1), mean, covariance[None, None])
+        flat = trajectories.reshape(len(trajectories), -1).astype(np.float64)
+        covariance = np.cov(flat.T) + 1e-8 * np.eye(flat.shape[1])
+        mean = flat.mean(0).reshape(1, 1, *trajectories.shape[1:])
+        return cls(np.ones((1, 1)), mean, covariance[None, None])
 
-    def marginals(self) -> Tensor:
+    def marginals(self) -> Array:
         """Covariance [B, K, T, d, d] of each step."""
-        blocks = self.covariance.view(*self.means.shape, *self.means.shape[2:])
-        return blocks.diagonal(dim1=2, dim2=4).movedim(-1, 2)
+        blocks = self.covariance.reshape(*self.means.shape, *self.means.shape[2:])
+        return np.einsum("bktitj->bktij", blocks)
 
-    def inflated(self, log_scales: Tensor) -> "Mixture":
+    def inflated(self, log_scales: Array) -> "Mixture":
         """Each step's variance times exp(log_scales [T]), with correlations kept (Eq. 32)."""
-        scale = (log_scales / 2).exp().repeat_interleave(self.means.shape[-1])
-        return self._replace(covariance=self.covariance * torch.outer(scale, scale))
+        scale = np.exp(log_scales / 2).repeat(self.means.shape[-1])
+        return self._replace(covariance=self.covariance * np.outer(scale, scale))
 
-    def nll(self, truth: Tensor) -> Tensor:
+    def nll(self, truth: Array) -> Array:
         """Negative log-likelihood [B] of whole trajectories [B, T, d] (Eq. 36)."""
-        unscaled = truth.new_zeros(truth.shape[1], dtype=torch.float64)
-        return self._nll(truth, torch.linalg.cholesky(self.covariance), unscaled)
+        peaks, white = self.whitened(truth)
+        return -np.logaddexp.reduce(peaks - np.square(white.sum(3)).sum(2) / 2, 1)
 
-    def calibrate(self, truth: Tensor, ridge: float = 1e-3) -> Tensor:
-        """The log-scales [T] that minimise Eq. 37 on these trajectories."""
-        root = torch.linalg.cholesky(self.covariance)
-        log_scales = root.new_zeros(truth.shape[1], requires_grad=True)
-        optimiser = torch.optim.LBFGS([log_scales], max_iter=60, line_search_fn="strong_wolfe")
+    def whitened(self, truth: Array) -> tuple[Array, Array]:
+        """Each mode's log-density [B, K] at its mean, and its whitened residual [B, K, T·d, T].
 
-        def objective() -> Tensor:
-            optimiser.zero_grad()
-            loss = self._nll(truth, root, log_scales).mean() + ridge * log_scales.square().sum()
-            loss.backward()
-            return loss.detach()
-
-        optimiser.step(objective)
-        return log_scales.detach()
-
-    def widening(self, truth: Tensor, level: float = 0.9) -> Tensor:
-        """Log-scales [T] that make the regions of this `level` hold that share of these steps.
-
-        Eq. 37 is ruled by how smooth a trajectory is, and a planner needs to know where it is. The
-        scales lie on a line, because uneven ones would bend the tube's correlations.
+        The residual is linear in each step's, and is given as the part that each contributes.
         """
-        steps = truth.shape[1]
-        log_scales = torch.zeros(steps, dtype=torch.float64)
-        for change in (2, 1, 0.5, 0.25, 0.125, 0.0625, 0.03125):
-            held = self.inflated(log_scales.to(self.means)).coverage(truth, level).double().mean(0)
-            log_scales += change * torch.sign(level - held)
-        line = torch.vander(torch.linspace(0, 1, steps).double(), 2)
-        return (line @ line.pinverse() @ log_scales).to(self.means)
-
-    def coverage(self, truth: Tensor, level: float = 0.9) -> Tensor:
-        """Whether each true step [B, T] lies in the mixture's highest-density region."""
-        parts = self.weights, self.means, self.marginals(), truth.double()
-        levels = density_levels(*(part.cpu().numpy() for part in parts))
-        return torch.from_numpy(levels < level - 1e-9)
-
-    def _nll(self, truth: Tensor, root: Tensor, log_scales: Tensor) -> Tensor:
-        residuals = (truth[:, None] - self.means) * (-log_scales / 2).exp()[:, None]
-        per_mode = _log_normal(residuals.flatten(2)[..., None], root)[..., 0]
-        stretch = truth.shape[-1] * log_scales.sum() / 2
-        return stretch - (self.weights.log() + per_mode).logsumexp(1)
-
-
-def _log_normal(residuals: Tensor, root: Tensor) -> Tensor:
-    """Log-density [..., S] of columns [..., D, S], given the covariance's Cholesky factor."""
-    whitened = torch.linalg.solve_triangular(root, residuals, upper=False)
-    log_volume = root.diagonal(dim1=-2, dim2=-1).log().sum(-1, keepdim=True)
-    return -(whitened.square().sum(-2) + root.shape[-1] * math.log(math.tau)) / 2 - log_volume
+        root, (steps, dim) = np.linalg.cholesky(self.covariance), truth.shape[1:]
+        residuals = (truth[:, None] - self.means).reshape(len(truth), -1, steps * dim, 1)
+        white = np.linalg.solve(root, residuals * np.eye(steps).repeat(dim, 0))
+        log_volume = np.log(np.einsum("...ii->...i", root) * math.sqrt(math.tau)).sum(2)
+        return np.log(self.weights + 1e-300) - log_volume, white

@@ -1,17 +1,18 @@
 """SCOPE at run time: one decode and one head evaluation give a mixture of tubes."""
 
-from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.networks import Network
+from foresight_isaac.core.blas import one_thread
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.weights import read_weights
 from foresight_isaac.scope.backbone import Backbone
 from foresight_isaac.scope.banded import banded_marginals, lower_band
 from foresight_isaac.scope.config import Context, ScopeCfg
+from foresight_isaac.scope.layers import Stored
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.precision import RIDGE, PrecisionHead
 
@@ -28,97 +29,111 @@ class Modes(NamedTuple):
         unguided: The same without the items, if guidance is on.
     """
 
-    weights: Tensor
-    indices: Tensor
-    offsets: Tensor
-    scales: Tensor
-    condition: Tensor
-    unguided: Tensor | None
+    weights: Array
+    indices: Array
+    offsets: Array
+    scales: Array
+    condition: Array
+    unguided: Array | None
 
 
-class Scope(Network):
+class Scope:
     """Predicts [T, d] trajectories, in whatever frame and unit it was trained on.
 
     The denoiser and the head see each step's surprise: what is left of it given its mode and the
     two steps before, in units of that mode's scale. The map is banded, so the precision keeps its
     structure when it is undone.
+
+    Attributes:
+        tensors: All that a weights file holds.
+        colouring: [T·d, T·d] undoes that map.
+        log_scales: [T] the calibration. It is one of the tensors, and may be changed in place.
     """
 
-    config_type = ScopeCfg
-    cfg: ScopeCfg
-    centres: Tensor
-    colouring: Tensor
-    log_scales: Tensor
+    def __init__(self, cfg: ScopeCfg, layers: Stored) -> None:
+        self.cfg, self.tensors = cfg, layers.tensors
+        self._backbone, self._head = Backbone(cfg, layers), PrecisionHead(cfg, layers)
+        self._centres = layers.tensor("centres", cfg.modes, cfg.size)
+        self.colouring = layers.tensor("colouring", cfg.size, cfg.size)
+        self.log_scales = layers.tensor("log_scales", cfg.steps)
+        width = min((cfg.memory + 1) * cfg.dim, cfg.size)
+        self._whitening = lower_band(np.linalg.inv(self.colouring), width)
 
-    def __init__(self, cfg: ScopeCfg) -> None:
-        super().__init__()
-        self.cfg = cfg
-        self.backbone = Backbone(cfg)
-        self.head = PrecisionHead(cfg)
-        self.register_buffer("centres", torch.zeros(cfg.modes, cfg.size, dtype=torch.float64))
-        self.register_buffer("colouring", torch.eye(cfg.size, dtype=torch.float64))
-        self.register_buffer("log_scales", torch.zeros(cfg.steps, dtype=torch.float64))
+    @classmethod
+    def load(cls, model: str, path: Path | str | None = None) -> "Scope":
+        """Read the weights of `model` from `path`, or the shipped ones."""
+        header, tensors = read_weights(model, path)
+        # Layers have been added since format 1. At zero they do nothing.
+        layers = Stored(tensors, lenient=header["format_version"] == 1)
+        try:
+            return cls(ScopeCfg.from_table(header["config"]), layers)
+        except InputError as error:
+            raise InputError(f"{path}: the tensors do not fit their config: {error}") from None
 
-    def forward(self, context: Context) -> Mixture:
+    def __call__(self, context: Context) -> Mixture:
         """Calibrated tubes of the likeliest modes, with their joint covariance."""
-        modes = self.modes(context)
-        anchors = self.decode(modes)
-        root = torch.linalg.cholesky(self.head(anchors, modes.condition, torch.float64))
-        colouring = modes.scales[..., None] * self.colouring.T
-        spread = torch.linalg.solve_triangular(root, colouring, upper=False)
-        covariance = (spread.mT @ spread).unflatten(0, modes.weights.shape)
-        mixture = Mixture(modes.weights, self.trajectories(modes, anchors), covariance)
-        return mixture.inflated(self.log_scales)
+        with one_thread():
+            modes = self.modes(context)
+            anchors = self.decode(modes)
+            factors = self._head.factors(anchors, modes.condition)
+            precise = factors._replace(diagonal=factors.diagonal.astype(np.float64))
+            root = np.linalg.cholesky(self._head.dense(precise))
+            spread = np.linalg.solve(root, modes.scales[..., None] * self.colouring.T)
+            covariance = spread.swapaxes(1, 2) @ spread
+            return self.mixture(modes, anchors, covariance).inflated(self.log_scales)
 
     def marginals(self, context: Context) -> tuple[Array, Array, Array]:
         """The same tubes, faster: weights [B, K], means [B, K, T, d] and [B, K, T, d, d]."""
-        modes = self.modes(context)
-        anchors = self.decode(modes)
-        parts = *self.head.factors(anchors, modes.condition), modes.scales
-        diagonal, entries, low_rank, scales = (
-            np.ascontiguousarray(np.moveaxis(part.numpy(), 0, -1), np.float64) for part in parts
-        )
-        places, dim = self.head.band.numpy(), self.cfg.dim
+        with one_thread():
+            modes = self.modes(context)
+            anchors = self.decode(modes)
+            diagonal, entries, low_rank = self._head.factors(anchors, modes.condition)
+            means = self._trajectories(modes, anchors)
+        parts = diagonal.T, entries.T, low_rank.transpose(1, 2, 0), modes.scales.T
+        diagonal, entries, low_rank, scales = (part.astype(np.float64, "C") for part in parts)
+        places, dim = self._head.band, self.cfg.dim
         blocks = banded_marginals(
             diagonal, entries, low_rank, scales, places, self._whitening, RIDGE, dim
         )
-        blocks *= np.exp(self.log_scales.numpy())[:, None, None]
-        means = self.trajectories(modes, anchors).numpy()
-        return modes.weights.numpy(), means, blocks.reshape(*means.shape, dim)
+        blocks *= np.exp(self.log_scales)[:, None, None]
+        return modes.weights, means, blocks.reshape(*means.shape, dim)
 
     def modes(self, context: Context) -> Modes:
         """Choose the modes, and place them."""
-        backbone = self.backbone
+        backbone, cfg = self._backbone, self.cfg
+        context = Context(*(part.astype(np.float32, copy=False) for part in context))
         encoded = backbone.encoder(context)
-        logits, indices = backbone.mode_logits(encoded).topk(self.cfg.kept_modes)
-        offsets, scales = backbone.place(encoded)
+        logits = backbone.mode_logits(encoded)
+        indices = (-logits).argsort(1, kind="stable")[:, : cfg.kept_modes].ravel()
+        rows = np.arange(len(logits)).repeat(cfg.kept_modes)
+        kept = logits[rows, indices].reshape(-1, cfg.kept_modes).astype(np.float64)
+        odds, (offsets, scales) = np.exp(kept - kept[:, :1]), backbone.place(encoded)
         unguided = None
-        if self.cfg.guidance != 1:
+        if cfg.guidance != 1:
             blank = backbone.encoder(context.without_items())
-            offsets = torch.lerp(backbone.place(blank)[0], offsets, self.cfg.guidance)
-            unguided = backbone.condition(blank[:, None], indices).flatten(0, 1)
-        chosen = indices[..., None].expand(-1, -1, self.cfg.size)
+            plain = backbone.place(blank)[0]
+            offsets = plain + cfg.guidance * (offsets - plain)
+            unguided = backbone.condition(blank[rows], indices)
         return Modes(
-            logits.double().softmax(-1),
-            indices.flatten(),
-            offsets.gather(1, chosen).flatten(0, 1),
-            scales.gather(1, chosen).flatten(0, 1),
-            backbone.condition(encoded[:, None], indices).flatten(0, 1),
+            odds / odds.sum(1, keepdims=True),
+            indices,
+            offsets[rows, indices],
+            scales[rows, indices],
+            backbone.condition(encoded[rows], indices),
             unguided,
         )
 
-    def decode(self, modes: Modes, noise: Tensor | None = None) -> Tensor:
-        """Surprises [B·K, T·d] of the anchors, or of draws from unit `noise`."""
+    def decode(self, modes: Modes, noise: Array | None = None) -> Array:
+        """Surprises [B·K, T·d] of the anchors, or S draws for each from `noise` [B·K·S, T·d]."""
         guide = None if modes.unguided is None else (modes.unguided, self.cfg.guidance)
-        return self.backbone.decode(modes.condition, noise, guide)
+        return self._backbone.decode(modes.condition, noise, guide)
 
-    def trajectories(self, modes: Modes, surprises: Tensor) -> Tensor:
-        """Surprises [B·K, T·d] as trajectories [B, K, T, d]."""
-        whitened = torch.addcmul(modes.offsets, modes.scales, surprises).double()
-        flat = torch.addmm(self.centres[modes.indices], whitened, self.colouring.T)
-        return flat.view(*modes.weights.shape, self.cfg.steps, self.cfg.dim)
+    def mixture(self, modes: Modes, surprises: Array, covariance: Array) -> Mixture:
+        """The modes, moved by surprises [B·K, T·d], with covariances [B·K, T·d, T·d]."""
+        joint = covariance.reshape(*modes.weights.shape, self.cfg.size, self.cfg.size)
+        return Mixture(modes.weights, self._trajectories(modes, surprises), joint)
 
-    @cached_property
-    def _whitening(self) -> Array:
-        width = min((self.cfg.memory + 1) * self.cfg.dim, self.cfg.size)
-        return lower_band(np.linalg.inv(self.colouring.numpy()), width)
+    def _trajectories(self, modes: Modes, surprises: Array) -> Array:
+        whitened = (modes.offsets + modes.scales * surprises).astype(np.float64)
+        flat = self._centres[modes.indices] + whitened.dot(self.colouring.T)
+        return flat.reshape(*modes.weights.shape, self.cfg.steps, self.cfg.dim)

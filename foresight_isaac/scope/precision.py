@@ -1,14 +1,11 @@
-"""The banded-plus-low-rank precision head, and its distillation loss (paper, section 3.3)."""
+"""The banded-plus-low-rank precision head (paper, section 3.3)."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
-from torch.linalg import solve_triangular
-from torch.nn.functional import silu
+import numpy as np
 
 from foresight_isaac.scope.config import ScopeCfg
+from foresight_isaac.scope.layers import Layers, Tensor
 
 RIDGE = 1e-3
 
@@ -27,75 +24,35 @@ class Factors(NamedTuple):
     low_rank: Tensor
 
 
-class PrecisionHead(nn.Module):
+class PrecisionHead:
     """The block-banded plus low-rank precision around an anchor (Eq. 6)."""
 
-    band: Tensor
-
-    def __init__(self, cfg: ScopeCfg) -> None:
-        super().__init__()
-        row, column = torch.tril_indices(cfg.size, cfg.size, offset=-1)
+    def __init__(self, cfg: ScopeCfg, layers: Layers) -> None:
+        self._cfg, self._layers, size = cfg, (layers := layers.within("head")), cfg.size
+        row, column = np.tril_indices(size, -1)
         inside = row // cfg.dim - column // cfg.dim <= cfg.bandwidth
-        self.register_buffer("band", (row * cfg.size + column)[inside], persistent=False)
-        self.sections, self.rank = [cfg.size, len(self.band), cfg.size * cfg.rank], cfg.rank
-        self.inlet = nn.Linear(cfg.size, cfg.width)
-        self.film = nn.Linear(cfg.width, 2 * cfg.width)
-        self.hidden = nn.Linear(cfg.width, cfg.width)
-        self.outlet = nn.Linear(cfg.width, sum(self.sections))
+        self.band = layers.constant((row * size + column)[inside])
+        self._identity = layers.constant(np.eye(size, dtype=np.float32))
+        self._inlet = layers.linear("inlet", size, cfg.width)
+        self._film = layers.linear("film", cfg.width, 2 * cfg.width)
+        self._hidden = layers.linear("hidden", cfg.width, cfg.width, "silu")
+        self._outlet = layers.linear("outlet", cfg.width, size * (1 + cfg.rank) + len(self.band))
 
     def factors(self, anchor: Tensor, condition: Tensor) -> Factors:
         """The network's outputs, for anchors [B, T·d]."""
-        gain, shift = self.film(condition).chunk(2, -1)
-        hidden = silu(self.hidden(silu(self.inlet(anchor.asinh()) * (1 + gain) + shift)))
-        log_diagonal, band, low_rank = self.outlet(hidden).split(self.sections, -1)
+        xp, size, end = self._layers.xp, self._cfg.size, self._cfg.size + len(self.band)
+        hidden = self._layers.film(self._inlet(xp.arcsinh(anchor)), self._film(condition))
+        outputs = self._outlet(self._hidden(hidden))
         # A bounded diagonal keeps Λ invertible on inputs unlike any seen in training.
-        diagonal = (3 * torch.tanh(log_diagonal / 3)).exp()
-        return Factors(diagonal, 0.3 * band, 0.3 * low_rank.view(*anchor.shape, self.rank))
+        diagonal, small = xp.exp(3 * xp.tanh(outputs[:, :size] / 3)), 0.3 * outputs
+        low_rank = small[:, end:].reshape(len(anchor), size, self._cfg.rank)
+        return Factors(diagonal, small[:, size:end], low_rank)
 
-    def forward(
-        self, anchor: Tensor, condition: Tensor, dtype: torch.dtype = torch.float32
-    ) -> Tensor:
-        """Dense precision [B, T·d, T·d]. Odd inputs need float64."""
-        diagonal, band, low_rank = self.factors(anchor, condition)
-        batch, size = anchor.shape
-        identity = torch.eye(size, device=anchor.device)
-        unit = identity.flatten().expand(batch, -1).index_add(1, self.band, band)
-        lower = unit.view(batch, size, size) * diagonal[:, None]
-        columns = torch.cat([lower, low_rank], -1).to(dtype)
-        return columns @ columns.mT + RIDGE * identity
-
-
-def distillation_loss(
-    precision: Tensor, anchor: Tensor, score: Callable[[Tensor], Tensor]
-) -> Tensor:
-    """Eq. 7, with one Hessian-vector product per sample and three changes for conditioning.
-
-    The curvature is taken at a draw from the tube, because real motion has a peak much sharper
-    than its spread. The error is measured in the tube's own metric, or stiff directions would
-    swamp the soft ones that set the marginals. And each sample's weight is bounded.
-    """
-    root = torch.linalg.cholesky(precision.detach())
-    draws = solve_triangular(root.mT, torch.randn(*anchor.shape, 2).to(anchor), upper=True)
-    offset, probe = draws.unbind(-1)
-    point = (anchor + offset).requires_grad_()
-    (curvature,) = torch.autograd.grad(score(point), point, -probe)
-    error = precision @ probe[..., None] - curvature[..., None]
-    squared = solve_triangular(root, error, upper=False).square().mean((1, 2))
-    return (squared / (1 + squared.detach() / 4).sqrt()).mean()
-
-
-def likelihood_loss(precision: Tensor, residual: Tensor) -> Tensor:
-    """Negative log-likelihood per dimension of residuals [B, T·d]: the direct head of D.6."""
-    root = torch.linalg.cholesky(precision)
-    squared = (residual[:, None] @ root).square().mean()
-    return squared / 2 - root.diagonal(dim1=1, dim2=2).log().mean()
-
-
-def flatness_penalty(precision: Tensor, colouring: Tensor, steps: int, floor: float) -> Tensor:
-    """The trace regulariser of D.4: a tube's size must vary along it by `floor` of its mean.
-
-    `colouring` [B, T·d, T·d] takes the precision's coordinates to the trajectory's.
-    """
-    spread = solve_triangular(torch.linalg.cholesky(precision), colouring.mT, upper=False)
-    traces = spread.square().sum(1).unflatten(1, (steps, -1)).sum(2)
-    return (floor - traces.std(1) / traces.mean(1)).relu().mean()
+    def dense(self, factors: Factors) -> Tensor:
+        """Λ [B, T·d, T·d], in the precision of the factors' diagonal."""
+        xp, (batch, size) = self._layers.xp, factors.diagonal.shape
+        unit = xp.tile(self._identity.reshape(-1), (batch, 1))
+        unit[:, self.band] = factors.band
+        lower = unit.reshape(batch, size, size) * factors.diagonal[:, None]
+        columns = xp.concatenate([lower, factors.low_rank], 2)
+        return columns @ columns.swapaxes(1, 2) + RIDGE * self._identity

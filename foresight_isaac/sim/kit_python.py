@@ -11,9 +11,10 @@ PACKAGES = {
     "numba": "numba>=0.59",
     "safetensors": "safetensors>=0.4",
     "shapely": "shapely>=2.0",
+    "threadpoolctl": "threadpoolctl>=3",
     "tomli_w": "tomli-w>=1.0",
 }
-"""What the window imports beyond Kit's numpy, scipy, torch and pxr, and how to ask pip for it."""
+"""What the window imports beyond Kit's numpy, scipy and pxr, and how to ask pip for it."""
 COMMAND_PACKAGES = {
     "filelock": "filelock>=3.12",
     "imageio_ffmpeg": "imageio-ffmpeg>=0.5",

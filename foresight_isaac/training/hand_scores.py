@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-import torch
 
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.messages import Hand
@@ -12,6 +11,7 @@ from foresight_isaac.forecast.kalman import HandKalman
 from foresight_isaac.forecast.scope_hand import ScopeHand
 from foresight_isaac.geometry.polyline import interpolate
 from foresight_isaac.recordings.wrists import HandTrack
+from foresight_isaac.scope.calibration import coverage
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.model import Scope
 
@@ -97,15 +97,15 @@ def _measure(forecast: list[Array], truth: Array) -> dict[str, Array]:
     weights, means, covariances = forecast
     errors, (windows, modes, steps, _) = lengths(means - truth[:, None]), means.shape
     by_step = Mixture(
-        torch.tensor(weights.repeat(steps, 0)),
-        torch.tensor(means.swapaxes(1, 2).reshape(-1, modes, 1, 3)),
-        torch.tensor(covariances.swapaxes(1, 2).reshape(-1, modes, 3, 3)),
+        (weights.repeat(steps, 0)),
+        (means.swapaxes(1, 2).reshape(-1, modes, 1, 3)),
+        (covariances.swapaxes(1, 2).reshape(-1, modes, 3, 3)),
     )
-    points = torch.tensor(truth.reshape(-1, 1, 3))
+    points = truth.reshape(-1, 1, 3)
     return {
         "ade": errors[:, 0].mean(1),
         "fde": errors[:, 0, -1],
         "best_mode_ade": errors.mean(2).min(1),
-        "nll": by_step.nll(points).numpy().reshape(windows, steps).mean(1),
-        "coverage_90": by_step.coverage(points).numpy().reshape(windows, steps).mean(1),
+        "nll": by_step.nll(points).reshape(windows, steps).mean(1),
+        "coverage_90": coverage(by_step, points).reshape(windows, steps).mean(1),
     }

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.networks import Network, mlp, tensor
 from foresight_isaac.core.progress import progress
 from foresight_isaac.forecast.context import turned
 from foresight_isaac.forecast.learned import LOG_SPREADS, ResponseCfg, model_inputs
@@ -19,6 +19,7 @@ from foresight_isaac.recordings.recording import Recording
 from foresight_isaac.training.encounters import Encounter, recorded, simulated
 from foresight_isaac.training.fitting import minimise
 from foresight_isaac.training.job import Job
+from foresight_isaac.training.layers import Learning, tensor
 
 _SCENES, _PRETRAINING_STEPS, _FINE_TUNING_STEPS, _BATCH = 1200, 12_000, 4000, 128
 _EFFECT_WEIGHT = 5.0
@@ -50,36 +51,33 @@ class Examples(NamedTuple):
         return batch
 
 
-class ResponseNet(Network):
+class ResponseNet:
     """The networks that `cfg.widths()` names, and the scale of the deviation at each step."""
 
-    cfg: ResponseCfg
-    residual: nn.Module
-    spread: nn.Module
-    factors: nn.Module
-    error_std: Tensor
-
-    def __init__(self, cfg: ResponseCfg) -> None:
-        super().__init__()
+    def __init__(self, cfg: ResponseCfg, device: str = "cpu") -> None:
         self.cfg = cfg
-        for name, widths in cfg.widths().items():
-            self.add_module(name, mlp(*widths, activation=nn.ReLU))
-        self.register_buffer("error_std", tensor(0.15 * TIMES))
+        self.layers = Learning({"error_std": (0.15 * TIMES).astype(np.float32)}, device)
+        self.nets, self.error_std = cfg.networks(self.layers), self.layers.tensors["error_std"]
+
+    @property
+    def tensors(self) -> dict[str, Array]:
+        """All that a weights file holds."""
+        return self.layers.arrays()
 
     def errors(self, data: Examples) -> Tensor:
         """[M, P, 16] of the forecast under each plan."""
-        return self.residual(data.features) - data.targets
+        return self.nets["residual"](data.features) - data.targets
 
     def surprise(self, data: Examples, errors: Tensor) -> tuple[Tensor, Tensor]:
         """Squared Mahalanobis distances [M, 8] under the first plan, and each log √det."""
-        spread = self.spread(data.features[:, 0]).clamp(*LOG_SPREADS).view(-1, STEPS, 2)
+        spread = self.nets["spread"](data.features[:, 0]).clamp(*LOG_SPREADS).view(-1, STEPS, 2)
         scaled = errors[:, 0].view_as(spread) / (self.error_std[:, None] * spread.exp())
         return scaled.square().sum(-1), spread.sum(-1)
 
     def missed_effects(self, data: Examples) -> Tensor:
         """[M, P - 1, 16] of LinRes's response, from the first plan to each of the others."""
         assert isinstance(self.cfg, LinResCfg)
-        response = jacobian(self.factors(data.features[:, 0]), self.cfg)
+        response = jacobian(self.nets["factors"](data.features[:, 0]), self.cfg)
         return _changes(data.plans) @ response.mT - _changes(data.targets + data.priors)
 
     def loss(self, data: Examples) -> Tensor:
@@ -102,7 +100,7 @@ def fit(cfg: ResponseCfg, job: Job) -> tuple[ResponseNet, dict[str, Any]]:
     data = {"recorded": _recorded(job, cfg)} if job.recordings else {}
     scenes = [examples(simulated(rng), cfg) for _ in progress(range(count), "Simulating crowds")]
     data["simulated"] = _joined(scenes[count // 5 :], job), _joined(scenes[: count // 5], job)
-    net, synthetic = ResponseNet(cfg).to(job.device), data["simulated"][0]
+    net, synthetic = ResponseNet(cfg, job.device), data["simulated"][0]
 
     def pretraining(rows: Tensor) -> Tensor:
         return net.loss(synthetic.drawn(rows))
@@ -115,10 +113,11 @@ def fit(cfg: ResponseCfg, job: Job) -> tuple[ResponseNet, dict[str, Any]]:
     stages = [("Pre-training", pretraining, synthetic, _PRETRAINING_STEPS, 4e-3)]
     if job.recordings:
         stages.append(("Fine-tuning", fine_tuning, data["recorded"][0], _FINE_TUNING_STEPS, 2e-3))
+    weights = net.layers.parameters()
     for name, loss, rows, steps, rate in stages:
         size, steps = len(rows.plans), job.scaled(steps)
-        minimise(net, loss, rows=size, steps=steps, batch=_BATCH, rate=rate, description=name)
-    net.requires_grad_(False)
+        minimise(weights, loss, rows=size, steps=steps, batch=_BATCH, rate=rate, description=name)
+    weights.requires_grad_(False)
     held = {name: test for name, (_, test) in data.items()}
     _calibrate(net, held.values())
     scores = {
@@ -126,7 +125,7 @@ def fit(cfg: ResponseCfg, job: Job) -> tuple[ResponseNet, dict[str, Any]]:
         for name, test in held.items()
         for key, value in _scores(net, test).items()
     }
-    return net.cpu(), scores
+    return net, scores
 
 
 def examples(encounters: Iterable[Encounter], cfg: ResponseCfg) -> list[list[Tensor]]:

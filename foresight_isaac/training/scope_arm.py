@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 from foresight_isaac.control.arm.paths import WAYPOINTS
 from foresight_isaac.control.arm.prior import FRACTIONS
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.progress import progress
+from foresight_isaac.scope.calibration import coverage, widening
 from foresight_isaac.scope.config import ScopeCfg
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.model import Scope
@@ -52,17 +53,14 @@ def train(job: Job) -> tuple[Scope, dict[str, Any]]:
         resolution=0.004,
     )
     model, level = fit_job(job, "scope-arm", cfg, training, calibration, recipe)
-    joints, truth = _joints_only(model, calibration)
-    model.log_scales += joints.widening(truth)
+    model.log_scales += widening(*_joints_only(model, calibration))
     scores = score_scope(model, training, test)
-    joints, truth = _joints_only(model, test)
-    scores["joint_coverage_90"] = round(float(joints.coverage(truth).double().mean()), 4)
+    scores["joint_coverage_90"] = round(float(coverage(*_joints_only(model, test)).mean()), 4)
     return model, {"noise_level": level, "demonstrations": len(training.features) // 2} | scores
 
 
-def _joints_only(model: Scope, examples: Examples) -> tuple[Mixture, torch.Tensor]:
+def _joints_only(model: Scope, examples: Examples) -> tuple[Mixture, Array]:
     """The gripper is all but certain, and would flatter the coverage."""
-    context, truth = examples.tensors()
-    weights, means, covariance = model(context)
-    rows = torch.arange(model.cfg.size).view(-1, 8)[:, :7].flatten()
+    (weights, means, covariance), truth = model(examples.context), examples.trajectories
+    rows = np.arange(model.cfg.size).reshape(-1, 8)[:, :7].ravel()
     return Mixture(weights, means[..., :7], covariance[..., rows, :][..., rows]), truth[..., :7]

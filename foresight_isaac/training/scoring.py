@@ -1,7 +1,6 @@
 """How good tubes were, given what really happened."""
 
 import numpy as np
-import torch
 
 from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.core.tubes import Tubes
@@ -30,7 +29,6 @@ def score_tubes(tubes: Tubes, truth: Array) -> tuple[Array, Array]:
         reach = with_end @ np.linalg.inv(roots[:, :, -1:]).swapaxes(-1, -2)
     likeliest = lengths(tubes.means[:, 0] - truth)
     guesses = lengths(representatives(tubes.weights, tubes.means, reach, GUESSES) - truth[:, None])
-    mixture = Mixture(*(torch.tensor(part) for part in (tubes.weights, tubes.means, joint)))
     levels = density_levels(tubes.weights, tubes.means, tubes.covariances, truth)
     curve = (levels[..., None] < LEVELS - 1e-9).mean(1)
     metrics = [
@@ -38,7 +36,7 @@ def score_tubes(tubes: Tubes, truth: Array) -> tuple[Array, Array]:
         likeliest[:, -1],
         guesses.mean(2).min(1),
         guesses[..., -1].min(1),
-        mixture.nll(torch.tensor(truth)).numpy(),
+        Mixture(tubes.weights, tubes.means, joint).nll(truth),
         curve[:, LEVELS.searchsorted(0.9)],
     ]
     return np.stack(metrics, 1), curve

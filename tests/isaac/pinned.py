@@ -45,7 +45,6 @@ def test_the_arm_does_its_task_without_a_learned_prior(kit):
 
 
 def test_the_arm_plays_in_the_window(user):
-    pytest.importorskip("torch")
     from numba.core import event
 
     user.load("shelf", "tube-mppi")
@@ -56,7 +55,6 @@ def test_the_arm_plays_in_the_window(user):
 
 
 def test_the_doctor_passes(isaac, version):
-    pytest.importorskip("torch")
     status, out, _ = isaac("doctor", "--isaac")
     assert status == 0, out
     assert version in out

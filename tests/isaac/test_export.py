@@ -50,7 +50,6 @@ def test_a_crowd_run_replays_with_its_overrides(cli):
 
 
 def test_an_arm_run_replays_without_physics(cli):
-    pytest.importorskip("torch")
     changes = "--set", "timeout_s=0.6", "--set", "hand.first_s=[0, 0]"
     cli("run", "shelf-hand", "--planner", "blind", *changes, "--out", "run")
     assert cli("export", "run", "--out", "run.usdc")[0] == 0

@@ -55,7 +55,6 @@ def test_the_arm_moves_as_in_mujoco(kit):
 
 
 def test_the_doctor_notices_a_base_that_does_not_move(kit, monkeypatch):
-    pytest.importorskip("torch")
     monkeypatch.setattr(physics.RigidPrim, "set_velocities", lambda *_: None)
     name = "corridor: load, play, stop, reload"
     found = doctor._outcome(name, dict(doctor._checks("isaac"))[name])

@@ -223,7 +223,6 @@ def test_a_set_up_needs_a_saved_stage_and_numbers(user):
 
 
 def test_an_arm_works_in_a_one_mesh_shelf(user, kit):
-    pytest.importorskip("torch")
     stages.workbench("site.usda", "Y", 0.01)
     kit.context.open("site.usda")
     user.enter({"Robot": "A Panda", "Start": "/World/mount", "Object": "/World/ball"})

@@ -40,7 +40,6 @@ def drawn_by(user, overlay):
 @either_version
 @pytest.mark.parametrize(("scenario", "planner"), [("corridor", "linres"), ("shelf", "tube-mppi")])
 def test_an_episode_ends_as_it_does_headless(user, headless, scenario, planner):
-    pytest.importorskip("torch")
     kind = "shelf" if scenario == "shelf" else "crowd"
     user.enter({"Built in": scenario, f"Planner ({kind})": planner, "Seed": 1})
     user.click("Load")
@@ -356,7 +355,6 @@ def test_a_dragged_box_reaches_the_judge(user):
 
 
 def test_dragging_a_box_and_the_place_replans_the_arm(user):
-    pytest.importorskip("torch")
     user.load("shelf", "tube-mppi")
     user.run(until=0.5)
     mark = user.stage.GetPrimAtPath("/Foresight/goal").GetAttribute("xformOp:translate")

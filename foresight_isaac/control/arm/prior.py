@@ -4,11 +4,9 @@ import itertools
 from pathlib import Path
 
 import numpy as np
-from torch.linalg import LinAlgError
 
 from foresight_isaac.control.arm.paths import WAYPOINTS
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.networks import realtime, tensor
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry import panda
@@ -79,15 +77,14 @@ class ArmPrior:
         """
         cfg, (features, items) = self.model.cfg, describe(start, facing, obstacles, loaded)
         known = features[None, : cfg.features], items[None, :, : cfg.item_features]
-        with realtime():
-            try:
-                mixture = self.model(Context(*map(tensor, known)))
-            except LinAlgError:
-                return None
-            weights, blocks = mixture.weights.numpy(), mixture.marginals().numpy()
+        try:
+            mixture = self.model(Context(*known))
+        except np.linalg.LinAlgError:
+            return None
+        weights, blocks = mixture.weights, mixture.marginals()
         means = np.tile(straight_line(start, facing), (*weights.shape, 1, 1))
         covariances = np.zeros((*means.shape, 8))
-        means[:, :, : cfg.steps, : cfg.dim] += mixture.means.numpy()
+        means[:, :, : cfg.steps, : cfg.dim] += mixture.means
         covariances[:, :, : cfg.steps, : cfg.dim, : cfg.dim] = blocks
         return Tubes(
             times=FRACTIONS,

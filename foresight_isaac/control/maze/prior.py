@@ -8,7 +8,6 @@ import numpy as np
 
 from foresight_isaac.control.maze.drafts import WAYPOINTS, Drafts
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.networks import realtime, tensor
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.scope.config import Context
 from foresight_isaac.scope.model import Scope
@@ -43,8 +42,7 @@ class MazePrior:
     def _improve(self, model: Scope, paths: Array, walls: Array) -> tuple[Array, Tubes]:
         drafts = Drafts.along(paths)
         features, items = drafts.describe(walls, paths[0, 0], self._radius)
-        with realtime():
-            weights, offsets, spreads = model.marginals(Context(tensor(features), tensor(items)))
+        weights, offsets, spreads = model.marginals(Context(features, items))
         means = drafts.moved_by(offsets).reshape(-1, 1, WAYPOINTS, 2)
         return weights.ravel(), Tubes(
             times=_FRACTIONS,
