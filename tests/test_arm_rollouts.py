@@ -7,7 +7,7 @@ from foresight_isaac.control.arm import rollouts as arm
 from foresight_isaac.control.arm.cell import JOINT_MARGIN, carrying
 from foresight_isaac.control.arm.config import ArmControlCfg
 from foresight_isaac.control.arm.outline import outline
-from foresight_isaac.control.mppi import as_float32
+from foresight_isaac.control.mppi import float32_fields
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.geometry import panda
 from foresight_isaac.geometry.collision import pack_capsules
@@ -35,7 +35,9 @@ def make_problem(rng, **changes):
         "outline": outline(CFG.robot.mounts),
         "floor": [0.003, 0.003, 0.001],
     }
-    return as_float32(arm.ArmProblem, vars(CFG.mppi) | vars(CFG.robot) | values | changes)
+    return arm.ArmProblem(
+        **float32_fields(arm.ArmProblem, vars(CFG.mppi) | vars(CFG.robot) | values | changes)
+    )
 
 
 def test_arm_rollouts_match_numpy(rng):

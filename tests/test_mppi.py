@@ -4,7 +4,8 @@ import pytest
 from foresight_isaac.control.base import rollouts as base
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.drives import DifferentialDrive, Motion
-from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
+from foresight_isaac.control.mppi import Mppi, Rollouts, float32_fields
+from foresight_isaac.control.sampling import Noise, Sampler
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.sim.headless import run_episode
 from tests.references import base_rollout
@@ -28,7 +29,9 @@ def base_problem(rng, **changes):
         "reach": 0.6,
         "dt": 0.4,
     }
-    return as_float32(base.BaseProblem, vars(cfg.mppi) | vars(cfg.robot) | values | changes)
+    return base.BaseProblem(
+        **float32_fields(base.BaseProblem, vars(cfg.mppi) | vars(cfg.robot) | values | changes)
+    )
 
 
 @pytest.mark.parametrize("changes", [{}, {"per_axis_speed": True}, {"swept": False}])
@@ -55,8 +58,36 @@ def test_a_differential_rollout_is_the_motion_that_the_base_makes(rng):
             np.testing.assert_allclose(position, motion.pose[:2], atol=0.02)
 
 
+def sampled(sampler, roots, count, rng, ticks=1, mirrored=False):
+    noise, controls = Noise(sampler, count, rng, mirrored), []
+    for _ in range(ticks):
+        controls.append(np.empty((*roots.shape[:2], count), np.float32))
+        noise.draw(np.zeros(roots.shape[:2]), roots).fill(controls[-1], 0)
+    return np.concatenate(controls, 2)
+
+
+def test_small_ticks_add_up_to_the_noise_that_was_asked_for_and_none_repeats(rng):
+    roots = np.tile(np.eye(2), (5, 1, 1))
+    noise = sampled(Sampler.autoregressive(5, 0.8), roots, 64, rng, 2000, mirrored=True)
+    lags = abs(np.subtract.outer(range(5), range(5)))
+    expected = np.kron(0.8**lags, np.eye(2))
+    np.testing.assert_allclose(np.cov(noise.reshape(10, -1)), expected, atol=0.04)
+    np.testing.assert_array_equal(noise[..., ::2], -noise[..., 1::2])
+    assert np.unique(noise.reshape(10, -1), axis=1).shape == (10, 128_000)
+
+
+@pytest.mark.parametrize("swept", [True, False])
+def test_sorting_rollouts_into_blocks_changes_no_cost(rng, swept):
+    problem = base_problem(rng, swept=swept)
+    controls = rng.normal([[0.5], [0]], 1, (8, 2, 512)).astype(np.float32)
+    together = base.roll_out(controls.copy(), problem)[1]
+    for n in range(0, 512, 5):
+        alone = base.roll_out(controls[..., n, None].repeat(64, 2), problem)[1]
+        np.testing.assert_array_equal(alone[:, 0], together[:, n])
+
+
 def test_log_normal_noise_has_unit_variance_and_heavy_tails(rng):
-    noise = Sampler.autoregressive(2, 0.0, 0.5).draw(rng, np.ones((2, 1, 1)), 200_000)
+    noise = sampled(Sampler.autoregressive(2, 0.0, 0.5), np.ones((2, 1, 1)), 200_000, rng)
     assert noise.var() == pytest.approx(1, abs=0.02)
     assert (noise**4).mean() == pytest.approx(3 * np.exp(4 * 0.5**2), rel=0.15)
 
@@ -71,7 +102,7 @@ def test_a_rollout_cannot_jump_a_wall(rng):
 @pytest.mark.parametrize("sampler", [Sampler.autoregressive(5, 0.8), Sampler.smooth(5, 3)])
 def test_exploration_has_the_tubes_covariance_at_every_step(rng, sampler):
     roots = np.tril(rng.normal(0, 1, (5, 3, 3)))
-    for noise, root in zip(sampler.draw(rng, roots, 200_000), roots, strict=True):
+    for noise, root in zip(sampled(sampler, roots, 200_000, rng), roots, strict=True):
         np.testing.assert_allclose(np.cov(noise), root @ root.T, rtol=0.03, atol=0.03)
 
 

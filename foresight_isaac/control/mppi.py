@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
+from foresight_isaac.control.sampling import Noise, Sampler
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.geometry.jit import LANES
+from foresight_isaac.core.blas import one_thread
+from foresight_isaac.geometry.jit import LANES, inner_kernel, kernel
 
 _SHOWN_ROLLOUTS = 8
+_NEGLIGIBLE = 30.0
+"""A rollout that costs this many temperatures over the best gets no weight."""
+_LARGEST_SHARE = 1024
+"""Rollouts in one call of the cost. More would no longer fit in a core's cache."""
 
 
 class Rollouts(NamedTuple):
@@ -33,42 +37,10 @@ RolloutCost = Callable[[Array], Rollouts]
 """Takes float32 controls [H, d, N], N a multiple of 64, and clips them in place to the limits."""
 
 
-def as_float32(problem: Any, values: Mapping[str, Any]) -> Any:
-    """A kernel's named tuple, filled by field name with float32 scalars and arrays."""
-    arrays = (np.array(values[name], np.float32, order="C") for name in problem._fields)
-    return problem._make(array if array.ndim else array[()] for array in arrays)
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """Noise with unit variance at every step, correlated in time by `basis` [H, K].
-
-    It is Gaussian, or with `log_std` log-MPPI's product of a normal and a log-normal.
-    """
-
-    basis: Array
-    log_std: float = 0.0
-
-    @classmethod
-    def autoregressive(cls, steps: int, correlation: float, log_std: float = 0.0) -> "Sampler":
-        """AR(1) noise (paper, Table 6)."""
-        lags = np.abs(np.subtract.outer(np.arange(steps), np.arange(steps)))
-        return cls(np.linalg.cholesky(correlation**lags).astype(np.float32), log_std)
-
-    @classmethod
-    def smooth(cls, steps: int, waves: int) -> "Sampler":
-        """A few cosines: fewer random numbers, and no jitter for the joints."""
-        basis = np.cos(np.pi * np.outer((np.arange(steps) + 0.5) / steps, np.arange(waves)))
-        return cls((basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32))
-
-    def draw(self, rng: Generator, roots: Array, count: int) -> Array:
-        """Noise [H, d, count] whose covariance at step t is `roots[t] @ roots[t].T`."""
-        steps, dim, _ = roots.shape
-        white = rng.standard_normal((self.basis.shape[1], dim * count), dtype=np.float32)
-        if self.log_std:
-            exponent = rng.standard_normal(white.shape, dtype=np.float32) - self.log_std
-            white *= np.exp(self.log_std * exponent)
-        return roots.astype(np.float32) @ (self.basis @ white).reshape(steps, dim, count)
+def float32_fields(problem: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the `values` that a kernel's named tuple has, as float32 scalars and arrays."""
+    names = (name for name in problem._fields if name in values)
+    return {name: np.array(values[name], np.float32, order="C")[()] for name in names}
 
 
 class Update(NamedTuple):
@@ -86,7 +58,7 @@ class Mppi:
 
     Unless `plain`, it also tries a guide and, if it `stops`, a full stop. It then draws its noise
     in mirrored pairs, and takes the best rollout when the average is worse than those behind it.
-    With several `threads`, each rolls out a share of the blocks, and the result is the same.
+    Several `threads` each sample and roll out their own shares, and the result is the same.
     """
 
     def __init__(
@@ -99,9 +71,13 @@ class Mppi:
         stops: bool = True,
         threads: int = 1,
     ) -> None:
-        self._sampler, self.rollouts, self._temperature = sampler, rollouts, temperature
-        self._rng, self._plain, self._stops = np.random.default_rng(seed), plain, stops
-        self._threads = min(threads, -(-rollouts // LANES))
+        self.rollouts, self._temperature = rollouts, temperature
+        self._plain, self._stops, blocks = plain, stops, -(-rollouts // LANES)
+        self._noise = Noise(sampler, blocks * LANES, np.random.default_rng(seed), not plain)
+        self._share = min(-(-blocks // threads) * LANES, _LARGEST_SHARE)
+        self._edges = [*range(0, blocks * LANES, self._share), blocks * LANES]
+        self._threads = min(threads, len(self._edges) - 1)
+        self._controls: list[Array] = []
 
     def improve(
         self, nominal: Array, roots: Array, cost: RolloutCost, guide: Array | None = None
@@ -110,54 +86,52 @@ class Mppi:
 
         A `guide` [H, d] is tried too: in a narrow way, no random rollout may be safe.
         """
-        count, controls = self.rollouts, self._sample(nominal, roots)
-        if guide is not None and not self._plain:
-            controls[..., count - 2] = guide
-        rollouts = cost(controls) if self._threads == 1 else _shared(cost, controls, self._threads)
-        totals, unsafe = rollouts.terms[:, :count].sum(0, dtype=np.float64), rollouts.unsafe[:count]
-        # If every rollout is unsafe, those that are unsafe for the least time still count.
-        ranked = np.where(unsafe == unsafe.min(), totals, np.inf)
-        order = _lowest(ranked, _SHOWN_ROLLOUTS)
-        weights = np.zeros(controls.shape[2], np.float32)
-        weights[:count] = np.exp(np.maximum((ranked[order[0]] - ranked) / self._temperature, -60))
-        weights /= weights.sum()
+        if not self._controls:  # Kept, since fresh memory of this size costs page faults.
+            sizes = np.diff(self._edges)
+            self._controls = [np.empty((*nominal.shape, size), np.float32) for size in sizes]
+        shares = self._roll_out(nominal, roots, cost, guide)
+        terms = np.concatenate([share.terms for share in shares], 1)
+        unsafe = np.concatenate([share.unsafe for share in shares])
+        weights, order, expected = _weigh(terms, unsafe, self.rollouts, self._temperature)
+        chosen = np.zeros((*nominal.shape, LANES), np.float32)
+        for controls, first in zip(self._controls, self._edges, strict=False):
+            _accumulate(controls, weights[first:], chosen)
+        _total(chosen)
 
         # An average of good rollouts can be bad, as when they pass on both sides of a person.
-        chosen = np.repeat((controls @ weights)[..., None], LANES, axis=2)
         result, column = cost(chosen), 0
-        tolerated = weights[:count] @ totals + self._temperature
-        worse = result.unsafe[0] > unsafe.min() or result.terms[:, 0].sum() > tolerated
-        if worse and not self._plain:
-            chosen, result, column = controls, rollouts, order[0]
+        best = [divmod(rollout, self._share) for rollout in order.tolist()]
+        dearer = sum(result.terms[:, 0].tolist()) > expected + self._temperature
+        if (dearer or result.unsafe[0] > unsafe[order[0]]) and not self._plain:
+            share, column = best[0]
+            chosen, result = self._controls[share], shares[share]
         return Update(
             chosen[..., column].astype(np.float64),
             result.positions[..., column].astype(np.float64),
             result.terms[:, column].astype(np.float64),
             bool(result.unsafe[column] == 0),
-            np.moveaxis(rollouts.positions[..., order], 2, 0),
+            np.array([shares[share].positions[..., lane] for share, lane in best]),
         )
 
-    def _sample(self, nominal: Array, roots: Array) -> Array:
-        """The nominal, then mirrored pairs round it, whose errors cancel, and last a full stop."""
-        centre = nominal[..., None].astype(np.float32)
-        controls = np.empty((*nominal.shape, -(-self.rollouts // LANES) * LANES), np.float32)
-        if self._plain:
-            return centre + self._sampler.draw(self._rng, roots, controls.shape[2])
-        pairs = (self.rollouts - 2) // 2
-        noise = self._sampler.draw(self._rng, roots, pairs)
-        controls[..., :1] = controls[..., 2 * pairs + 1 :] = centre
-        np.add(centre, noise, out=controls[..., 1 : pairs + 1])
-        np.subtract(centre, noise, out=controls[..., pairs + 1 : 2 * pairs + 1])
-        if self._stops:
-            controls[..., self.rollouts - 1] = 0
-        return controls
+    def _roll_out(
+        self, nominal: Array, roots: Array, cost: RolloutCost, guide: Array | None
+    ) -> list[Rollouts]:
+        """Kernels and matrix products release the interpreter's lock."""
+        draw, count, threads = self._noise.draw(nominal, roots), len(self._controls), self._threads
+        fixed = [nominal, *[guide] * (guide is not None), *[0] * self._stops]
 
+        def roll(thread: int) -> list[Rollouts]:
+            rolled = []
+            for share in range(count * thread // threads, count * (thread + 1) // threads):
+                draw.fill(controls := self._controls[share], self._edges[share])
+                for column, sequence in enumerate([] if share or self._plain else fixed):
+                    controls[..., column] = sequence
+                rolled.append(cost(controls))
+            return rolled
 
-def _lowest(values: Array, count: int) -> Array:
-    """Indices of the lowest values, in order. Ties go to the first."""
-    rank = min(count, len(values)) - 1
-    few = np.flatnonzero(values <= np.partition(values, rank)[rank])
-    return few[np.argsort(values[few], kind="stable")[:count]]
+        with one_thread():
+            others = [_pool(threads - 1).submit(roll, thread) for thread in range(1, threads)]
+            return roll(0) + [share for other in others for share in other.result()]
 
 
 @cache
@@ -165,20 +139,55 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "rollouts")
 
 
-def _shared(cost: RolloutCost, controls: Array, threads: int) -> Rollouts:
-    """`cost`, on this thread and others. Kernels release the interpreter's lock."""
-    blocks = controls.shape[2] // LANES
-    edges = [LANES * (blocks * share // threads) for share in range(threads + 1)]
+@kernel
+def _weigh(
+    terms: Array, unsafe: Array, count: int, temperature: float
+) -> tuple[Array, Array, float]:
+    """Weights [N] of the first `count` rollouts, the best few in order, and the weighted cost."""
+    totals, weights = np.zeros(count), np.zeros(len(unsafe), np.float32)
+    for term in terms:
+        for n in range(count):
+            totals[n] += term[n]
+    # If every rollout is unsafe, those that are unsafe for the least time still count.
+    safest, order = unsafe[0], np.zeros(_SHOWN_ROLLOUTS + 1, np.int64)
+    for n in range(count):
+        safest = min(safest, unsafe[n])
+    for n in range(count):
+        if unsafe[n] > safest:
+            totals[n] = np.inf
+        slot = min(n, _SHOWN_ROLLOUTS)
+        while slot and totals[order[slot - 1]] > totals[n]:
+            order[slot] = order[slot - 1]
+            slot -= 1
+        order[slot] = n
+    mass = expected = 0.0
+    for n in range(count):
+        excess = (totals[n] - totals[order[0]]) / temperature
+        if excess < _NEGLIGIBLE:
+            weights[n] = np.exp(-excess)
+            mass, expected = mass + weights[n], expected + weights[n] * totals[n]
+    for n in range(count):
+        weights[n] /= mass
+    return weights, order[: min(count, _SHOWN_ROLLOUTS)], expected / mass
 
-    positions = np.empty_like(controls)
 
-    def roll(share: int) -> tuple[Array, Array]:
-        columns = slice(edges[share], edges[share + 1])
-        part = controls[..., columns].copy()
-        positions[..., columns], terms, unsafe = cost(part)
-        controls[..., columns] = part
-        return terms, unsafe
+@inner_kernel
+def _accumulate(controls: Array, weights: Array, sums: Array) -> None:
+    """Add the weighted controls [H, d, N] to `sums` [H, d, 64], in one order for any shares."""
+    for t, axis in np.ndindex(controls.shape[:2]):
+        total = sums[t, axis]
+        for first in range(0, controls.shape[2], LANES):
+            block, weight = controls[t, axis, first:], weights[first:]
+            for lane in range(LANES):
+                total[lane] += weight[lane] * block[lane]
 
-    others = _pool(threads - 1).map(roll, range(1, threads))
-    terms, unsafe = zip(roll(0), *others, strict=True)
-    return Rollouts(positions, np.concatenate(terms, -1), np.concatenate(unsafe))
+
+@inner_kernel
+def _total(sums: Array) -> None:
+    """Put the sum over the lanes in each of them."""
+    for t, axis in np.ndindex(sums.shape[:2]):
+        lanes, total = sums[t, axis], np.float32(0)
+        for lane in range(0, LANES, 4):
+            total += (lanes[lane] + lanes[lane + 1]) + (lanes[lane + 2] + lanes[lane + 3])
+        for lane in range(LANES):
+            lanes[lane] = total

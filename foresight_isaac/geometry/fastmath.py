@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy import float32 as f32
 
 from foresight_isaac.geometry.jit import lane_function
@@ -11,6 +12,19 @@ Lane = Any
 
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 TINY, HUGE = f32(1e-12), f32(1e9)
+
+
+@lane_function
+def length(x: Lane, y: Lane) -> Lane:
+    """Of a vector in the plane."""
+    return np.sqrt(x * x + y * y)
+
+
+@lane_function
+def nearest_on_step(x: Lane, y: Lane, dx: Lane, dy: Lane) -> tuple[Lane, Lane]:
+    """The point nearest to the origin, of a step (dx, dy) from (x, y)."""
+    along = min(max(-(x * dx + y * dy) / max(dx * dx + dy * dy, TINY), ZERO), ONE)
+    return x + along * dx, y + along * dy
 
 
 @lane_function

@@ -37,6 +37,10 @@ class Roadmap:
             points.append(self.nodes[node])
         return None
 
+    def headings(self, points: Array, goal: Array, costs: Array, lead: float) -> Array:
+        """What to head for [M, 2] from each point: the goal, or `lead` metres along the route."""
+        return _headings(points, lead, goal, costs, self.nodes, self.walls, self.radius)
+
 
 DIRECT, BLOCKED = -1, -2
 
@@ -59,6 +63,21 @@ def next_node(
         if better and is_clear(x, y, nodes[n, 0], nodes[n, 1], walls, radius):
             best, best_cost = n, cost
     return best
+
+
+@kernel
+def _headings(
+    points: Array, lead: float, goal: Array, costs: Array, nodes: Array, walls: Array, radius: float
+) -> Array:
+    targets = np.empty(points.shape)
+    for row, point in enumerate(points):
+        targets[row, 0], targets[row, 1] = goal[0], goal[1]
+        node = next_node(point, goal, costs, nodes, walls, radius)
+        if node >= 0:
+            x, y = nodes[node, 0] - point[0], nodes[node, 1] - point[1]
+            scale = lead / norm(x, y)
+            targets[row, 0], targets[row, 1] = point[0] + scale * x, point[1] + scale * y
+    return targets
 
 
 @kernel

@@ -11,7 +11,8 @@ from foresight_isaac.control.arm.reference import Reference, Window
 from foresight_isaac.control.arm.rollouts import TERMS, ArmProblem, roll_out
 from foresight_isaac.control.arm.yielding import Advice
 from foresight_isaac.control.drives import ArmDrive
-from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler
+from foresight_isaac.control.mppi import Mppi, Rollouts, float32_fields
+from foresight_isaac.control.sampling import Sampler
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import ArmObservation, Command
 from foresight_isaac.geometry.collision import pack_capsules
@@ -60,8 +61,7 @@ class Follower(OpenLoop):
         self._ageing = interpolate(times + tick, times, np.eye(mppi.steps))
         self._ageing *= np.exp(-tick / mppi.memory_s)
         self._correction = np.zeros((mppi.steps, 7))
-        settings = vars(mppi) | vars(cfg.robot)
-        self._constants = {key: f32(settings[key]) for key in ArmProblem._fields if key in settings}
+        self._constants = float32_fields(ArmProblem, vars(mppi) | vars(cfg.robot))
         self._outline = outline(cfg.robot.mounts)
 
     def step(

@@ -1,14 +1,17 @@
 """Tube-informed MPPI for a base: forecast tubes become a chance-constraint cost."""
 
 import cmath
+import math
 
 import numpy as np
+from numpy import float32 as f32
 
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.base.planner import ROUTE_GAP, CrowdPlanner, wall_reach
 from foresight_isaac.control.base.rollouts import TERMS, BaseProblem, roll_out
-from foresight_isaac.control.drives import DifferentialDrive
-from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler, as_float32
+from foresight_isaac.control.drives import DifferentialDrive, Motion
+from foresight_isaac.control.mppi import Mppi, Rollouts, float32_fields
+from foresight_isaac.control.sampling import Sampler
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.settings import SettingError
@@ -47,10 +50,20 @@ class MppiPlanner(CrowdPlanner):
         self._sampler = Sampler.autoregressive(steps, correlation, log_std)
         super().__init__(cfg, forecaster)
         self._differential = isinstance(self.drive, DifferentialDrive)
-        self._limits = np.array([[-1.0, -1], [1, 1]]) * cfg.robot.max_speed
+        lowest, highest = np.array([[-1.0, -1], [1, 1]]) * cfg.robot.max_speed
         if isinstance(self.drive, DifferentialDrive):
-            self._limits = np.array([self.drive.lowest, self.drive.highest])
-        self._roots = np.tile(np.diag(self._settings.noise * self._limits[1]), (steps, 1, 1))
+            lowest, highest = self.drive.lowest, self.drive.highest
+        self._roots = np.tile(np.diag(self._settings.noise * highest), (steps, 1, 1)).astype(f32)
+        constants = {
+            "lowest": lowest,
+            "highest": highest,
+            "differential": self._differential,
+            "swept": not self._paper,
+            "radius": wall_reach(cfg),
+            "dt": forecaster.dt,
+        }
+        settings = vars(self._settings) | vars(cfg.robot)
+        self._constants = float32_fields(BaseProblem, settings | constants)
 
     def reset(self, seed: int = 0) -> None:
         """Start a new episode."""
@@ -70,7 +83,7 @@ class MppiPlanner(CrowdPlanner):
         if steps > len(tubes.times):
             raise SettingError("mppi.steps", f"the forecast has only {len(tubes.times)} steps")
         times = tubes.times[:steps]
-        problem, guide = self.problem(observation, route, tubes), self._along(route, times)
+        problem, guide = self._problem(observation, motion, route, tubes), self._along(route, times)
         update = self._mppi.improve(
             self._nominal,
             self._roots,
@@ -81,17 +94,19 @@ class MppiPlanner(CrowdPlanner):
         self._path = update.positions
         costs = dict(zip(TERMS, update.terms.tolist(), strict=True))
         # Within its budget at every step, the risk costs at most this.
-        affordable = problem.risk_weights.sum() * np.log(2) ** 2
+        affordable = sum(problem.risk_weights.tolist()) * math.log(2) ** 2
         return Command(
             **self.drive.commanded(motion, self.drive.limit(motion.pose, update.controls[0])),
-            feasible=update.safe and bool(costs["risk"] <= affordable),
+            feasible=update.safe and costs["risk"] <= affordable,
             plan=observation.position + update.positions,
             rollouts=observation.position + update.best,
             tubes=tubes,
             costs=costs,
         )
 
-    def problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> BaseProblem:
+    def _problem(
+        self, observation: BaseObservation, motion: Motion, route: Array, tubes: Tubes
+    ) -> BaseProblem:
         """The kernel's inputs. In sight of the goal, the target is the goal, as in Eq. 47.
 
         Elsewhere it lies along the shortest route from where the last plan was at that step.
@@ -100,38 +115,37 @@ class MppiPlanner(CrowdPlanner):
         times = tubes.times[: cfg.steps]
         travel = robot.max_speed * times[-1]
         walls = walls_near(origin, observation.walls, 1.5 * travel + robot.radius + 1)
-        targets, squeeze = np.tile(observation.goal, (cfg.steps, 1)), 1.0
-        if not self._paper:
-            targets = self._headings(origin + self._path, travel)
+        if self._paper:
+            targets, squeeze = np.tile(observation.goal, (cfg.steps, 1)), 1.0
+        else:
+            targets = self._roadmap.headings(origin + self._path, self._goal, self._costs, travel)
             # The barrier gives way where the route itself is tight, or the robot would stall there.
             room = max(path_distance(route, walls) - wall_reach(self.cfg), ROUTE_GAP)
             squeeze = min(room / (cfg.wall_margin + 6 * cfg.wall_softness), 1.0)
-        starts = np.repeat(tubes.origins, tubes.weights.shape[1], axis=0)[:, None]
-        means = tubes.means[:, :, : cfg.steps].reshape(-1, cfg.steps, 2)
+        means = np.empty((*tubes.weights.shape, cfg.steps + 1, 2))
+        means[:, :, 0], means[:, :, 1:] = tubes.origins[:, None], tubes.means[:, :, : cfg.steps]
         values = {
-            "rates": self.drive.motion(observation).rates,
-            "lowest": self._limits[0],
-            "highest": self._limits[1],
-            "differential": self._differential,
+            "rates": motion.rates,
             "heading": observation.heading or 0.0,
             "targets": targets - origin,
-            "walls": walls - np.tile(origin, 2),
+            "walls": walls - np.concatenate([origin, origin]),
             "weights": tubes.weights.ravel(),
-            "means": np.concatenate([starts, means], axis=1) - origin,
+            "means": means.reshape(-1, cfg.steps + 1, 2) - origin,
             "covariances": tubes.covariances[:, :, : cfg.steps].reshape(-1, cfg.steps, 2, 2),
             "risk_weights": cfg.risk_weight * np.exp(-cfg.risk_fade * (times - times[0])),
-            "swept": not self._paper,
             "reach": robot.radius + observation.person_radius + cfg.person_margin,
-            "radius": wall_reach(self.cfg),
             "wall_margin": squeeze * cfg.wall_margin,
             "wall_softness": squeeze * cfg.wall_softness,
-            "dt": self.forecaster.dt,
         }
-        return as_float32(BaseProblem, vars(cfg) | vars(robot) | values)
+        return BaseProblem(**self._constants | float32_fields(BaseProblem, values))
 
     def _steered(self, velocities: Array, heading: float) -> Array:
         """Twists [H, 2] that turn to each world velocity [H, 2], and make its forward part."""
-        twists, dt, fastest = np.empty_like(velocities), self.forecaster.dt, self._limits[1, 1]
+        twists, dt, fastest = (
+            np.empty_like(velocities),
+            self.forecaster.dt,
+            self.cfg.robot.max_turn_rate,
+        )
         for twist, (x, y) in zip(twists, velocities.tolist(), strict=True):
             local = complex(x, y) * cmath.rect(1, -heading)
             turn = min(max(0.7 * cmath.phase(local) / dt, -fastest), fastest) if local else 0.0

@@ -12,7 +12,7 @@ from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracker, Tracks
 from foresight_isaac.geometry.planar import path_distance
 from foresight_isaac.geometry.polyline import arclength, interpolate
-from foresight_isaac.geometry.routes import Roadmap, next_node
+from foresight_isaac.geometry.routes import Roadmap
 
 ROUTE_GAP = 0.05
 """A route keeps this from the walls, on top of the guard's margin."""
@@ -68,18 +68,6 @@ class CrowdPlanner(ABC):
         travel = self.cfg.robot.max_speed * np.concatenate([[0], times])
         points = interpolate(travel, arclength(route), route)
         return (points[1:] - points[:-1]) / times[0]
-
-    def _headings(self, points: Array, lead: float) -> Array:
-        """What to head for [M, 2] from each point: the goal, or `lead` metres along the route."""
-        roadmap, targets = self._roadmap, np.tile(self._goal, (len(points), 1))
-        for point, target in zip(points, targets, strict=True):
-            node = next_node(
-                point, self._goal, self._costs, roadmap.nodes, roadmap.walls, roadmap.radius
-            )
-            if node >= 0:
-                way = roadmap.nodes[node] - point
-                target[:] = point + way * lead / np.hypot(*way)
-        return targets
 
     def _route(self, seen: BaseObservation) -> Array | None:
         remapped = seen.walls.tobytes() != self._roadmap.walls.tobytes()

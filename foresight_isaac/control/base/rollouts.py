@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
+from foresight_isaac.control.base.risk import make_crowd, set_step, union_risk
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.geometry.fastmath import (
     HALF,
@@ -16,15 +17,15 @@ from foresight_isaac.geometry.fastmath import (
     TINY,
     ZERO,
     Lane,
-    normal_cdf,
+    length,
+    nearest_on_step,
     sin_cos,
     softplus,
 )
-from foresight_isaac.geometry.jit import culling_kernel, lane_function, vector_kernel
+from foresight_isaac.geometry.jit import vector_kernel
 
 TERMS = ("goal", "wall", "risk", "smoothness")
 _CHORDS = 4
-_FAR_DEVIATIONS = f32(4)
 
 
 class BaseProblem(NamedTuple):
@@ -83,6 +84,7 @@ def roll_out(controls: Array, problem: BaseProblem) -> tuple[Array, Array, Array
     rates[0], rates[1] = problem.rates[0], problem.rates[1]
     _wall_distances(positions[0], problem.walls, before)
     floor = min(problem.radius, before[0] - f32(1e-4))
+    crowd = make_crowd(problem.weights, count)
     for t in range(steps):
         last, here = positions[t], positions[t + 1]
         if problem.differential:
@@ -91,11 +93,13 @@ def roll_out(controls: Array, problem: BaseProblem) -> tuple[Array, Array, Array
             _slide(controls[t], rates, last, here, problem)
         _adopt(controls[t], rates, terms[3], problem)
         _wall_distances(here, problem.walls, after)
-        _union_risk(last if problem.swept else here, here, t, problem, risk)
+        begin, means = t if problem.swept else t + 1, problem.means
+        set_step(crowd, means[:, begin], means[:, t + 1], problem.covariances[:, t])
+        union_risk(crowd, positions[begin], here, problem.reach, risk)
         x, y, goal_x, goal_y = here[0], here[1], problem.targets[t, 0], problem.targets[t, 1]
         goal, wall, danger, risk_weight = terms[0], terms[1], terms[2], problem.risk_weights[t]
         for n in range(count):
-            goal[n] += problem.goal_weight * _length(x[n] - goal_x, y[n] - goal_y)
+            goal[n] += problem.goal_weight * length(x[n] - goal_x, y[n] - goal_y)
             intrusion = problem.wall_margin + problem.radius - after[n]
             wall[n] += problem.wall_weight * softplus(intrusion / problem.wall_softness)
         for n in range(count):
@@ -104,23 +108,10 @@ def roll_out(controls: Array, problem: BaseProblem) -> tuple[Array, Array, Array
         last_x, last_y = last[0], last[1]
         for n in range(count):
             # A step as long as the free distances at its two ends could have jumped a wall.
-            jumped = _length(x[n] - last_x[n], y[n] - last_y[n]) > f32(0.99) * (
-                before[n] + after[n]
-            )
+            jumped = length(x[n] - last_x[n], y[n] - last_y[n]) > f32(0.99) * (before[n] + after[n])
             unsafe[n] += ONE if jumped | (after[n] < floor) else ZERO
         before, after = after, before
     return positions[1:], terms, unsafe
-
-
-@lane_function
-def _length(x: Lane, y: Lane) -> Lane:
-    return np.sqrt(x * x + y * y)
-
-
-@lane_function
-def _nearest_to_origin(x: Lane, y: Lane, dx: Lane, dy: Lane) -> tuple[Lane, Lane]:
-    along = min(max(-(x * dx + y * dy) / max(dx * dx + dy * dy, TINY), ZERO), ONE)
-    return x + along * dx, y + along * dy
 
 
 @vector_kernel
@@ -129,15 +120,15 @@ def _slide(control: Array, velocity: Array, last: Array, here: Array, problem: B
     dt, top, accel = problem.dt, problem.max_speed, problem.max_accel
     ux, uy, vx, vy = control[0], control[1], velocity[0], velocity[1]
     for n in range(len(ux)):
-        speed = max(abs(ux[n]), abs(uy[n])) if problem.per_axis_speed else _length(ux[n], uy[n])
+        speed = max(abs(ux[n]), abs(uy[n])) if problem.per_axis_speed else length(ux[n], uy[n])
         scale = top / max(speed, top)
         dx, dy = ux[n] * scale - vx[n], uy[n] * scale - vy[n]
-        scale = accel * dt / max(_length(dx, dy), accel * dt)
+        scale = accel * dt / max(length(dx, dy), accel * dt)
         ux[n], uy[n] = vx[n] + dx * scale, vy[n] + dy * scale
     for axis in range(2):
         u, v, start, end = control[axis], velocity[axis], last[axis], here[axis]
         for n in range(len(ux)):
-            ramp = _length(ux[n] - vx[n], uy[n] - vy[n]) / accel
+            ramp = length(ux[n] - vx[n], uy[n] - vy[n]) / accel
             end[n] = start[n] + u[n] * dt - HALF * (u[n] - v[n]) * ramp
 
 
@@ -165,8 +156,8 @@ def _roll(
             share = min(middle / ramp[n], ONE)
             s, c = sin_cos(HALF * piece * (w[n] + share * (turn[n] - w[n])))
             along, across = cos[n] * c - sin[n] * s, sin[n] * c + cos[n] * s
-            length = piece * (v[n] + share * (speed[n] - v[n]))
-            x[n], y[n] = x[n] + length * along, y[n] + length * across
+            rolled = piece * (v[n] + share * (speed[n] - v[n]))
+            x[n], y[n] = x[n] + rolled * along, y[n] + rolled * across
             cos[n], sin[n] = along * c - across * s, across * c + along * s
 
 
@@ -195,48 +186,8 @@ def _wall_distances(points: Array, walls: Array, distances: Array) -> None:
             walls[w, 3] - walls[w, 1],
         )
         for n in range(len(x)):
-            px, py = _nearest_to_origin(ax - x[n], ay - y[n], dx, dy)
+            px, py = nearest_on_step(ax - x[n], ay - y[n], dx, dy)
             # Adding TINY avoids a masked store, which is slow on AMD.
             distances[n] = min(distances[n], px * px + py * py) + TINY
     for n in range(len(x)):
         distances[n] = np.sqrt(distances[n])
-
-
-@vector_kernel
-def _union_risk(last: Array, here: Array, t: int, problem: BaseProblem, risk: Array) -> None:
-    """Eq. 53, at the closest approach between `last` and `here`. Far modes are skipped."""
-    x0, y0, x1, y1, reach = last[0], last[1], here[0], here[1], problem.reach
-    (cx0, cy0, radius0), (cx1, cy1, radius1) = _enclose(x0, y0), _enclose(x1, y1)
-    near, first = reach + max(radius0, radius1) + f32(1e-3), t if problem.swept else t + 1
-    for n in range(len(risk)):
-        risk[n] = ZERO
-    for m in range(len(problem.weights)):
-        weight, mean, covariance = problem.weights[m], problem.means[m], problem.covariances[m, t]
-        ax, ay, bx, by = mean[first, 0], mean[first, 1], mean[t + 1, 0], mean[t + 1, 1]
-        xx, xy, yy = covariance[0, 0], f32(2) * covariance[0, 1], covariance[1, 1]
-        px, py = ax - cx0, ay - cy0
-        px, py = _nearest_to_origin(px, py, bx - cx1 - px, by - cy1 - py)
-        widest = HALF * (xx + yy + _length(xx - yy, xy))
-        if _length(px, py) > near + _FAR_DEVIATIONS * np.sqrt(widest):
-            continue
-        for n in range(len(risk)):
-            px, py = ax - x0[n], ay - y0[n]
-            px, py = _nearest_to_origin(px, py, bx - x1[n] - px, by - y1[n] - py)
-            px += f32(1e-6)  # Dead centre has no direction.
-            squared = px * px + py * py
-            # The variance along the offset is `form / squared`.
-            form = xx * px * px + xy * px * py + yy * py * py + f32(1e-20)
-            depth = (reach * np.sqrt(squared) - squared) / np.sqrt(form)
-            # The far tail counts as zero here too, so that skipping it changes no result.
-            risk[n] += weight * normal_cdf(depth) * (ONE if depth > -_FAR_DEVIATIONS else ZERO)
-
-
-@culling_kernel
-def _enclose(x: Array, y: Array) -> tuple[Lane, Lane, Lane]:
-    """The centre and radius of a disc that holds the points."""
-    left = bottom = HUGE
-    right = top = -HUGE
-    for n in range(len(x)):
-        left, right = min(left, x[n]), max(right, x[n])
-        bottom, top = min(bottom, y[n]), max(top, y[n])
-    return HALF * (left + right), HALF * (bottom + top), HALF * _length(right - left, top - bottom)

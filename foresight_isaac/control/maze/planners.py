@@ -10,7 +10,8 @@ from numpy import float32 as f32
 from foresight_isaac.control.maze.config import MazeControlCfg
 from foresight_isaac.control.maze.reference import Reference
 from foresight_isaac.control.maze.rollouts import TERMS, inflate, roll_out
-from foresight_isaac.control.mppi import Mppi, Rollouts, Sampler
+from foresight_isaac.control.mppi import Mppi, Rollouts
+from foresight_isaac.control.sampling import Sampler
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 
