@@ -30,7 +30,7 @@ def make_problem(rng, **changes):
         "feedforward": rng.normal(0, 0.1, (30, 7)),
         "comfort": np.linspace(0.06, 0.01, 30),
         "limits": (panda.LOWER + JOINT_MARGIN, panda.UPPER - JOINT_MARGIN),
-        "hands": pack_capsules(HANDS[..., :3], HANDS[..., 3:], np.full((30, 1), 0.08)),
+        "hands": pack_capsules(np.dstack([HANDS, np.full((30, 1), 0.08)])),
         "chances": [0.7],
         "outline": outline(CFG.robot.mounts),
         "floor": [0.003, 0.003, 0.001],

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -20,27 +21,29 @@ from foresight_isaac.scenario.loading import ScenarioFile, check_scenario, load_
 from foresight_isaac.sim.headless import run_episode
 
 FIRST_SEED = 3000
-_ENOUGH_TIMINGS, _ENOUGH_S, _MOST_EPISODES = 600, 2.0, 20
+_ENOUGH_TIMINGS, _ENOUGH_S, _MOST_EPISODES = 1500, 3.0, 20
 
 Case = Callable[[int], Iterator[list[float]]]
 """Given a number of threads, yields the seconds that each call took, an episode at a time."""
 
 
 class Stopwatch:
-    """A controller that notes how long each of its steps takes."""
+    """A controller that notes how long each of its steps takes, and which ones optimised."""
 
     def __init__(self, controller: Controller[Any]) -> None:
         self._controller = controller
         self.seconds: list[float] = []
+        self.planned: list[bool] = []
 
     def reset(self, seed: int = 0) -> None:
         self._controller.reset(seed)
-        self.seconds = []
+        self.seconds, self.planned = [], []
 
     def step(self, observation: Any) -> Command:
         began = perf_counter()
         command = self._controller.step(observation)
         self.seconds.append(perf_counter() - began)
+        self.planned.append(bool(command.costs))
         return command
 
 
@@ -70,12 +73,12 @@ def measure(case: Case, threads: int) -> dict[str, Any]:
 def _steps(
     scenario: Callable[[], ScenarioFile], planner: str, threads: int
 ) -> Iterator[list[float]]:
-    """Whole steps: tracking, forecast, plan and guard."""
+    """Whole steps: tracking, forecast, plan and guard. An arm that only waits is not timed."""
     loaded = _threaded(scenario(), threads)
     watch = Stopwatch(make_controller(planner, loaded.settings))
     for seed in range(FIRST_SEED, FIRST_SEED + _MOST_EPISODES):
         run_episode(loaded, watch, seed)
-        yield watch.seconds
+        yield list(compress(watch.seconds, watch.planned))
 
 
 def _junction(people: int, model: str, forecast: bool, threads: int) -> Iterator[list[float]]:

@@ -92,9 +92,8 @@ class BaseDrive(Drive):
         self.robot = robot
 
     def limit(self, position: Array, velocity: Array) -> Array:
-        speed = (
-            np.abs(velocity).max() if self.robot.per_axis_speed else math.hypot(*velocity.tolist())
-        )
+        x, y = velocity.tolist()
+        speed = max(abs(x), abs(y)) if self.robot.per_axis_speed else math.hypot(x, y)
         return velocity / max(speed / self.robot.max_speed, 1.0)
 
     def ramp_time(self, change: Array) -> float:
@@ -177,7 +176,7 @@ class ArmDrive(Drive):
         return velocity / max(self.strain(position[None], velocity[None])[0], 1.0)
 
     def ramp_time(self, change: Array) -> float:
-        return float(np.abs(change).max()) / self.robot.max_joint_accel
+        return max(map(abs, change.tolist())) / self.robot.max_joint_accel
 
 
 def base_drive(robot: BaseCfg) -> BaseDrive | DifferentialDrive:

@@ -1,8 +1,8 @@
 """The last check before a command is sent. It is the same for every planner."""
 
-import copy
+import math
 from collections import deque
-from dataclasses import replace
+from itertools import pairwise
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from foresight_isaac.core.messages import (
     Command,
     Controller,
     Observed_contra,
+    amended,
 )
 
 Observed = TypeVar("Observed", BaseObservation, ArmObservation)
@@ -70,7 +71,7 @@ class Guarded(Generic[Observed]):
         drive, motion = self._drive, self._drive.motion(observation)
         if drive.delay:
             motion = self._anticipate(observation.time, motion)
-            observation = replace(observation, **drive.observed(motion))
+            observation = amended(observation, **drive.observed(motion))
         command = self.planner.step(_copied(observation))
         command = valid_command(command, len(observation.position))
         wanted = control = drive.control(motion, command)
@@ -80,7 +81,7 @@ class Guarded(Generic[Observed]):
         if drive.delay:
             self._sent.append((observation.time + drive.delay, control))
         changed = control is not wanted and not np.array_equal(control, wanted)
-        return replace(command, **drive.commanded(motion, control), guarded=changed)
+        return amended(command, **drive.commanded(motion, control), guarded=changed)
 
     def _anticipate(self, now: float, motion: Motion) -> Motion:
         """Play out the commands that are still on their way to the robot."""
@@ -90,8 +91,8 @@ class Guarded(Generic[Observed]):
             sent.popleft()
         starts = [now, *(max(start, now) for start, _ in sent), now + drive.delay]
         controls = [motion.rates, *(control for _, control in sent)]
-        for duration, control in zip(np.diff(starts), controls, strict=True):
-            motion = drive.advance(motion, control, duration)
+        for (start, end), control in zip(pairwise(starts), controls, strict=True):
+            motion = drive.advance(motion, control, end - start)
         return motion
 
     def _safe_fraction(
@@ -100,7 +101,7 @@ class Guarded(Generic[Observed]):
         def room(control: Array) -> Array:
             return limits.room(np.ascontiguousarray(self._then_braking(motion, control)[:, :size]))
 
-        if room(wanted).min() >= 0:
+        if all(spare >= 0 for spare in room(wanted).tolist()):
             return wanted
         # A robot inside a margin may move if that goes no deeper, give or take its own drift.
         stop = np.zeros_like(wanted)
@@ -118,17 +119,16 @@ class Guarded(Generic[Observed]):
 
 
 def _copied(observation: Observed) -> Observed:
-    """For a planner to edit freely. `replace` would check every field again."""
-    clone, fields = copy.copy(observation), vars(observation).items()
-    vars(clone).update({key: value.copy() for key, value in fields if type(value) is np.ndarray})
-    return clone
+    """For a planner to edit freely."""
+    fields = vars(observation).items()
+    return amended(observation, **{k: v.copy() for k, v in fields if type(v) is np.ndarray})
 
 
 def valid_command(command: Command, size: int) -> Command:
     """The command with its velocity and twist as arrays, or `PlannerError`."""
     velocity = valid_velocity(command, size)
     twist = None if command.twist is None else _finite("twist", command.twist, 2)
-    return replace(command, velocity=velocity, twist=twist)
+    return amended(command, velocity=velocity, twist=twist)
 
 
 def valid_velocity(command: Command, size: int) -> Array:
@@ -140,6 +140,6 @@ def valid_velocity(command: Command, size: int) -> Array:
 
 def _finite(name: str, value: Array, size: int) -> Array:
     array = np.array(value, dtype=np.float64)
-    if array.shape != (size,) or not np.isfinite(array).all():
+    if array.shape != (size,) or not all(map(math.isfinite, array.tolist())):
         raise PlannerError(f"the {name} must be {size} finite numbers, not {array.tolist()}")
     return array

@@ -42,8 +42,8 @@ def solve_qp(qp: Qp) -> Solution:
 
 def certify(qp: Qp, solution: Solution) -> Certificate:
     """The Karush-Kuhn-Tucker residuals, which for a convex QP prove optimality."""
-    residuals = _residuals(qp.hessian, qp.gradient, qp.rows, qp.lower, qp.upper, *solution)
-    violation, stationarity, complementarity = residuals.max(1).tolist()
+    matrices = qp.hessian, qp.gradient, qp.rows, qp.lower, qp.upper
+    violation, stationarity, complementarity = _residuals(*matrices, *solution)
     return Certificate(
         violation=violation, stationarity=stationarity, complementarity=complementarity
     )
@@ -58,8 +58,7 @@ def _residuals(
     upper: Array,
     x: Array,
     multipliers: Array,
-) -> Array:
-    """[3, n + m] the entries that each residual is the largest of."""
+) -> tuple[float, float, float]:
     size, residuals = len(x), np.zeros((3, len(lower)))
     pull = residuals[1]
     for bound, multiplier in enumerate(multipliers):
@@ -75,4 +74,13 @@ def _residuals(
         above, below = upper[bound] - value, value - lower[bound]
         residuals[0, bound] = 0.0 if min(above, below) >= 0 else -min(above, below)
         residuals[2, bound] = multiplier * (above if multiplier > 0 else below)
-    return np.abs(residuals)
+    return _largest(residuals[0]), _largest(residuals[1]), _largest(residuals[2])
+
+
+@kernel
+def _largest(values: Array) -> float:
+    """The largest magnitude, or NaN if there is one."""
+    largest = 0.0
+    for value in values:
+        largest = np.maximum(largest, abs(value))
+    return largest

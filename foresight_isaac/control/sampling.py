@@ -71,7 +71,7 @@ class Draw:
         count = controls.shape[2]
         white = self.stretches[self.places, first : first + count]
         white[-1] = 1
-        np.dot(self.mixing, white, out=controls.reshape(-1, count))
+        np.matmul(self.mixing, white, out=controls.reshape(-1, count))
 
 
 @kernel

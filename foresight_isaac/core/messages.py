@@ -10,6 +10,15 @@ from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.solids import Solid
 from foresight_isaac.core.tubes import Tubes
 
+Message = TypeVar("Message")
+
+
+def amended(message: Message, **changes: object) -> Message:
+    """`dataclasses.replace` without its checks, which take a large share of a tick."""
+    clone = object.__new__(type(message))
+    vars(clone).update(vars(message), **changes)
+    return clone
+
 
 def _check_fields(message: object, **shapes: tuple[int, ...]) -> None:
     for name, shape in shapes.items():

@@ -6,10 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.geometry.planar import distances_from
 
 COAST_S = 0.6
 """A person who is no longer detected keeps walking in the forecast for this long."""
@@ -45,7 +46,7 @@ class Tracks:
 
     def nearest(self, point: Array, count: int, reach: float) -> "Tracks":
         """Up to `count` people within `reach` metres of `point`, nearest first."""
-        distances = lengths(self.history[:, -1] - point)
+        distances = distances_from(point, self.positions)
         rows = distances.argsort(kind="stable")[:count]
         rows = rows[distances[rows] <= reach]
         return Tracks(self.ids[rows], self.history.take(rows, 0), self.ages[rows], self.time)
@@ -95,14 +96,13 @@ class Tracker:
             del times[0], starts[0]
         kept, order = slice(starts[0], starts[-1]), ids.argsort()
         self._ids = np.concatenate([self._ids[kept], ids[order]])
-        self._points = np.concatenate([self._points[kept], positions[order]])
+        self._points = np.concatenate([self._points[kept], positions.take(order, 0)])
         self._starts = [start - kept.start for start in starts] + [len(self._ids)]
 
     def _tracks(self, time: float, ahead: float) -> Tracks:
         times, starts = np.array(self._times) - time, np.array(self._starts)
-        recent = self._ids[starts[times.searchsorted(-COAST_S)] :]
-        present = np.array(sorted(set(recent.tolist())), np.int64)
         detections = times, starts, self._ids, self._points
+        present = _present(times, starts, self._ids)
         if self._smooth:
             self._measure_noise(_wobbles(*detections))
         noise = self.noise if self.noise > _EXACT_M else 0.0
@@ -116,6 +116,27 @@ class Tracker:
             median = float(wobbles[count // 2] + wobbles[count // 2 - 1]) / 2
             self._evidence = min(self._evidence, _NOISE_MEMORY) + count
             self.noise += (median / _MEDIAN_SIGMAS - self.noise) * count / self._evidence
+
+
+@kernel
+def _present(times: Array, starts: Array, ids: Array) -> Array:
+    """The ids in the frames of the last `COAST_S`, in order. It merges those frames."""
+    cursors, present, count = starts[:-1].copy(), np.empty(len(ids), np.int64), 0
+    first = len(times)
+    while first and times[first - 1] >= -COAST_S:
+        first -= 1
+    while True:
+        lowest = -1
+        for frame in range(first, len(times)):
+            if count and cursors[frame] < starts[frame + 1]:
+                cursors[frame] += ids[cursors[frame]] == present[count - 1]
+            row = cursors[frame]
+            if row < starts[frame + 1] and (lowest < 0 or ids[row] < ids[lowest]):
+                lowest = row
+        if lowest < 0:
+            return present[:count]
+        present[count] = ids[lowest]
+        count += 1
 
 
 @kernel

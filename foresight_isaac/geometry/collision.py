@@ -19,6 +19,7 @@ from foresight_isaac.geometry.jit import (
     LANES,
     culling_kernel,
     inner_kernel,
+    kernel,
     lane_function,
     vector_kernel,
 )
@@ -42,23 +43,23 @@ def pack_solids(solids: Sequence[Solid]) -> Array:
     return rows
 
 
-def pack_capsules(starts: Array, ends: Array, radii: Array) -> Array:
-    """Rows [..., 17] as from `pack_solids`, for end points [..., 3]: rounded boxes of no width."""
-    along = ends - starts + 1e-9
-    length = np.linalg.norm(along, axis=-1, keepdims=True)
-    # A reflection that takes the capsule's axis to ±z.
-    mirror = along / length
-    mirror[..., 2] += np.copysign(1, mirror[..., 2])
-    turn = np.eye(3) - mirror[..., :, None] * mirror[..., None, :] / np.abs(
-        mirror[..., 2, None, None]
-    )
-    rows = np.zeros((*radii.shape, 17), f32)
-    transform = np.concatenate([turn, -turn @ (starts + ends)[..., None] / 2], axis=-1)
-    rows[..., :12], rows[..., 14], rows[..., 15] = (
-        transform.reshape(*radii.shape, 12),
-        length[..., 0] / 2,
-        radii,
-    )
+@kernel
+def pack_capsules(capsules: Array) -> Array:
+    """Rows [H, M, 17] as from `pack_solids`, for two ends and a radius [H, M, 7].
+
+    A capsule is a rounded box of no width.
+    """
+    rows, mirror = np.zeros((*capsules.shape[:2], 17), f32), np.empty(3)
+    for step, index in np.ndindex(capsules.shape[:2]):
+        ends, row = capsules[step, index], rows[step, index]
+        x, y, z = ends[3] - ends[0] + 1e-9, ends[4] - ends[1] + 1e-9, ends[5] - ends[2] + 1e-9
+        length = math.sqrt(x * x + y * y + z * z)
+        # A reflection that takes the capsule's axis to ±z.
+        mirror[0], mirror[1], mirror[2] = x / length, y / length, z / length + math.copysign(1, z)
+        for i, j in np.ndindex(3, 3):
+            row[4 * i + j] = (i == j) - mirror[i] * mirror[j] / abs(mirror[2])
+            row[4 * i + 3] -= row[4 * i + j] * (ends[j] + ends[3 + j]) / 2
+        row[14], row[15] = length / 2, ends[6]
     return rows
 
 

@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES = 64
 """Rollouts per block. They lie along the last axis, so that LLVM vectorises across them."""
+
+ZERO: Any = np.int64(0)
+"""For one kernel to pass to another, which a literal 0 would compile a second time."""
 
 
 def _cache_folder() -> str:

@@ -124,6 +124,15 @@ def clip_length(x: float, y: float, limit: float) -> tuple[float, float]:
 
 
 @kernel
+def distances_from(point: Array, points: Array) -> Array:
+    """Distance [N] from a point [2] to each of `points` [N, 2]."""
+    distances = np.empty(len(points))
+    for n in range(len(points)):
+        distances[n] = norm(points[n, 0] - point[0], points[n, 1] - point[1])
+    return distances
+
+
+@kernel
 def nearest_others(points: Array, index: int, count: int, reach: float) -> Array:
     """Rows of up to `count` other points [N, 2] within `reach` of one, nearest first."""
     rows, distances = np.empty(count + 1, np.int64), np.empty(count + 1)

@@ -94,13 +94,7 @@ class Follower(OpenLoop):
     def _problem(
         self, seen: ArmObservation, window: Window, feedforward: Array, cell: Cell, advice: Advice
     ) -> ArmProblem:
-        gaps, capsules = (
-            cell.model.clearances(seen.position[None], 2 * cell.margin),
-            advice.capsules,
-        )
-        hands = np.empty((*capsules.shape[:2], 17), f32)
-        if capsules.size:
-            hands = pack_capsules(capsules[..., :3], capsules[..., 3:6], capsules[..., 6])
+        gaps = cell.model.clearances(seen.position[None], 2 * cell.margin)
         comfort = np.minimum(np.maximum(window.gaps, 1e-3), self._cfg.mppi.clearance_margin)
         return ArmProblem(
             joints=seen.position.astype(f32),
@@ -109,7 +103,7 @@ class Follower(OpenLoop):
             feedforward=feedforward.astype(f32),
             comfort=comfort.astype(f32),
             limits=inner_range(cell.model, JOINT_MARGIN).astype(f32),
-            hands=hands,
+            hands=pack_capsules(np.ascontiguousarray(advice.capsules)),
             chances=advice.chances.astype(f32),
             outline=self._outline,
             floor=np.minimum(cell.margin, gaps[0] - 1e-4).astype(f32),

@@ -1,14 +1,12 @@
 """Following one path after another to its end: giving way, and backing out when stuck."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from foresight_isaac.control.arm.cell import Cell
 from foresight_isaac.control.arm.follower import OpenLoop
 from foresight_isaac.control.arm.reference import Reference
 from foresight_isaac.control.arm.yielding import Advice, Yielding
-from foresight_isaac.core.messages import ArmObservation, Command
+from foresight_isaac.core.messages import ArmObservation, Command, amended
 
 _ARRIVED_RAD, _RESTING_RAD_S = 0.003, 0.03
 _STUCK_S, _BACKING_S, _HEADWAY_S = 2.0, 0.8, 0.1
@@ -60,7 +58,7 @@ class Journey:
             command = self._follower.play(seen, reference, advice)
         else:
             command = self._follower.step(seen, reference, cell, advice)
-        return replace(command, note=advice.reason or note)
+        return amended(command, note=advice.reason or note)
 
 
 def _is_idle(seen: ArmObservation, advice: Advice) -> bool:

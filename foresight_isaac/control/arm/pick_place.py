@@ -18,7 +18,7 @@ from foresight_isaac.control.arm.transits import Prior, Router, Routing, Transit
 from foresight_isaac.control.arm.yielding import HandForecaster, Yielding
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array, checked
-from foresight_isaac.core.messages import ArmObservation, Command, PathSource
+from foresight_isaac.core.messages import ArmObservation, Command, PathSource, amended
 from foresight_isaac.geometry import panda
 
 _SETTLE_S, _GRIPPER_TIMEOUT_S = 0.12, 3.0
@@ -118,7 +118,7 @@ class PickAndPlace:
         except _Failure as problem:
             command = self._ending = replace(hold(str(problem)), status="failed")
         palms = self._yielding.palms
-        return replace(command, grip=self._grip, hand_tubes=palms, path_sources=self._sources)
+        return amended(command, grip=self._grip, hand_tubes=palms, path_sources=self._sources)
 
     def _restart(self, seen: ArmObservation) -> None:
         """Tell from the fingers how far the task has come."""

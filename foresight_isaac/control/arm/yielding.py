@@ -112,9 +112,12 @@ class Yielding:
             return advice._replace(schedule=schedules[0])
 
         (capsules, chances), margin = self._forecast(self.palms), self._cfg.mppi.hand_margin
-        gaps = capsule_gaps(self._spheres[reference.rows(schedules[:, 1:].ravel())], capsules)
-        gaps = gaps.reshape(len(_PACES), *capsules.shape[:2])
-        threats = np.square(np.maximum(1 - gaps / margin, 0)).sum(1) @ chances
+        for tried in (schedules[:1], schedules):
+            gaps = capsule_gaps(self._spheres[reference.rows(tried[:, 1:].ravel())], capsules)
+            gaps = gaps.reshape(len(tried), *capsules.shape[:2])
+            threats = np.square(np.maximum(1 - gaps / margin, 0)).sum(1) @ chances
+            if threats[0] <= _TOLERATED_THREAT:  # Full pace, however clear the others are.
+                break
         choice = int((threats <= threats.min() + _TOLERATED_THREAT).argmax())
         near = gaps[choice].min(0) < margin + _ROLLOUTS_STRAY_M
         reason = "giving way to a hand" if choice else advice.reason

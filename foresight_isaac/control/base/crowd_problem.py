@@ -38,13 +38,6 @@ class Bodies(NamedTuple):
     safe_sigmas: float
     comfort_sigmas: float
 
-    def given(self, path: Array) -> Array:
-        """Paths [B, T + 1, 2] if the robot follows `path` [T + 1, 2]."""
-        paths = self.paths.copy()
-        shifts = self.response @ path[1:].ravel()
-        paths[: len(shifts), 1:] += shifts.reshape(len(shifts), len(path) - 1, 2)
-        return paths
-
 
 class Prices(NamedTuple):
     """The weight of each squared term at each step.
@@ -80,6 +73,19 @@ class CrowdProblem(NamedTuple):
 
 
 @kernel
+def responding(bodies: Bodies, path: Array) -> Array:
+    """The bodies' paths [B, T + 1, 2] if the robot follows `path` [T + 1, 2]."""
+    paths, response, moves = bodies.paths.copy(), bodies.response, path[1:].ravel()
+    for b in range(len(response)):
+        for i in range(len(moves)):
+            shift = 0.0
+            for j in range(len(moves)):
+                shift += response[b, i, j] * moves[j]
+            paths[b, 1 + i // 2, i % 2] += shift
+    return paths
+
+
+@kernel
 def evaluate(
     problem: CrowdProblem,
     people: Array,
@@ -95,7 +101,7 @@ def evaluate(
 
     Args:
         problem: The tick.
-        people: [B, T + 1, 2] from `Bodies.given`.
+        people: [B, T + 1, 2] from `responding`.
         plans: [C, T, 2].
         paths: [C, T + 1, 2] that they make.
         wanted: [C, T, 2] velocities along the route.

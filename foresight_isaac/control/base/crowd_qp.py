@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from foresight_isaac.control.base.crowd_problem import DANGER_ONSET, CrowdProblem
+from foresight_isaac.control.base.crowd_problem import DANGER_ONSET, CrowdProblem, responding
 from foresight_isaac.control.base.manoeuvres import Way
 from foresight_isaac.control.base.plans import Base, slopes, trace
 from foresight_isaac.control.qp import UNBOUNDED, Qp
@@ -35,9 +35,7 @@ _WALL_WEIGHT = 1e6
 
 def build_qp(problem: CrowdProblem, way: Way) -> Qp:
     """The QP over plans that pass everything on the same side as `way.plan`."""
-    path, slope = trace(problem.base, way.plan), slopes(problem.base, way.plan)
-    hessian, gradient = _objective(problem, way.plan, way.wanted, path, slope)
-    rows, lower, upper = _constraints(problem, problem.bodies.given(path), way.plan, path, slope)
+    hessian, gradient, rows, lower, upper = _matrices(problem, way.plan, way.wanted)
     return Qp(hessian=hessian, gradient=gradient, rows=rows, lower=lower, upper=upper)
 
 
@@ -74,19 +72,21 @@ def _objective(
 
 
 @kernel
-def _constraints(
-    problem: CrowdProblem, people: Array, plan: Array, path: Array, slope: Array
-) -> tuple[Array, Array, Array]:
+def _matrices(problem: CrowdProblem, plan: Array, wanted: Array) -> tuple[Array, ...]:
+    path, slope = trace(problem.base, plan), slopes(problem.base, plan)
+    people = responding(problem.bodies, path)
     steps, size = len(plan), 4 * len(plan) + 1
     most = steps * (_LIMIT_ROWS + 2 * len(people) + 2 * len(problem.walls))
     rows, lower = np.empty((most, size)), np.zeros(size + most)
+    rows[: steps * _LIMIT_ROWS] = 0
     upper = np.full(size + most, UNBOUNDED)
     for t in range(steps):
         upper[2 * steps + t] = 1
     count = _add_limits(problem.base, plan, rows, lower, upper)
     count = _add_people(problem, people, path, slope, rows, lower[size:], count)
     count = _add_walls(problem, path, slope, rows, lower[size:], count)
-    return rows[:count], lower[: size + count], upper[: size + count]
+    hessian, gradient = _objective(problem, plan, wanted, path, slope)
+    return hessian, gradient, rows[:count], lower[: size + count], upper[: size + count]
 
 
 @kernel
@@ -169,7 +169,6 @@ def _add_limits(base: Base, plan: Array, rows: Array, lower: Array, upper: Array
         first = row
         if base.differential:
             for axis, change in enumerate((x, y)):
-                rows[row] = 0
                 rows[row, 2 * t + axis], most = 1, base.accel[axis] * base.ramps[t]
                 low[row], high[row] = -most - change, most - change
                 row += 1
@@ -204,7 +203,6 @@ def _add_polygon(
         angle = bearing + (corners[face] + corners[face + 1]) / 2
         cos, sin = math.cos(angle), math.sin(angle)
         inset = radius * math.cos((corners[face + 1] - corners[face]) / 2)
-        rows[row] = 0
         rows[row, column], rows[row, column + 1] = cos, sin
         lower[row], upper[row] = -inset - cos * x - sin * y, inset - cos * x - sin * y
         row += 1

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foresight_isaac.control.base.crowd_problem import CrowdProblem, evaluate
-from foresight_isaac.control.base.plans import Tree, grow
+from foresight_isaac.control.base.plans import Tree, grow, root
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.geometry.jit import ZERO, kernel
 from foresight_isaac.geometry.planar import nearest_to_origin, norm
 
 _FAST = np.exp(1j * np.radians([0, -20, 20, -45, 45, -85, 85, -140, 140]))
@@ -44,27 +44,43 @@ def find_ways(
         width: How many plans are carried from one move to the next.
         count: At least one.
     """
-    base, steps = problem.base, problem.base.steps.tolist()
-    guide = route, problem.walls, problem.wall_distance + 0.02, previous, _MOVES
-    tree, rows, first, time = Tree.root(base), np.zeros(1, np.int64), 0, 0.0
+    plans, wanted, bonuses = _search(problem, route, previous, people, _MOVES, width, count)
+    return [Way(plans[row], wanted[row], bonus) for row, bonus in enumerate(bonuses.tolist())]
+
+
+@kernel
+def _search(
+    problem: CrowdProblem,
+    route: Array,
+    previous: Array,
+    people: Array,
+    moves: Array,
+    width: int,
+    count: int,
+) -> tuple[Array, Array, Array]:
+    base, steps, walls = problem.base, problem.base.steps, problem.walls
+    keep, tree, rows = problem.wall_distance + 0.02, root(base), np.zeros(1, np.int64)
+    first, time = ZERO, 0.0
     while first < len(steps):
         last = min(first + math.ceil(_MOVE_S / steps[first]), len(steps))
-        time += sum(steps[first:last])
-        tree = grow(base, *guide, tree, rows, first, last)
+        for t in range(first, last):
+            time += steps[t]
+        tree = grow(base, route, walls, keep, previous, moves, tree, rows, first, last)
         terms, _ = evaluate(problem, people, tree.plans, tree.paths, tree.wanted, first, last)
         if not first:
             terms[0, 0] -= _LOYALTY
-        rows = _survivors(
-            tree, terms, last, steps[last - 1], _APART_M + _APART_GROWTH * time, width
-        )
-        first = last
-    rows = rows[tree.costs[rows].argsort(kind="stable")]
-    rows = rows[tree.costs[rows] <= tree.costs[rows[0]] + _WORTH_SOLVING]
-    start = tree.plans[0, 0].tolist()
-    return [
-        Way(tree.plans[row], tree.wanted[row], _LOYALTY * (tree.plans[row, 0].tolist() == start))
-        for row in _distinct(rows, tree.paths, people, problem.bodies.safe, count).tolist()
-    ]
+        apart = _APART_M + _APART_GROWTH * time
+        rows, first = _survivors(tree, terms, last, steps[last - 1], apart, width), last
+    rows = _distinct(tree, rows, people, problem.bodies.safe, count)
+    plans, wanted = np.empty((len(rows), len(steps), 2)), np.empty((len(rows), len(steps), 2))
+    bonuses = np.full(len(rows), _LOYALTY)
+    for way, row in enumerate(rows):
+        for t, axis in np.ndindex(len(steps), 2):
+            plans[way, t, axis] = tree.plans[row, t, axis]
+            wanted[way, t, axis] = tree.wanted[row, t, axis]
+            if not t and tree.plans[row, t, axis] != tree.plans[0, t, axis]:
+                bonuses[way] = 0
+    return plans, wanted, bonuses
 
 
 @kernel
@@ -100,11 +116,14 @@ def _survivors(tree: Tree, terms: Array, tip: int, step: float, apart: float, wi
 
 
 @kernel
-def _distinct(order: Array, paths: Array, people: Array, safe: Array, count: int) -> Array:
-    """The first rows of `order`, such that a body comes between each two of their paths."""
-    chosen, found = np.empty(count, np.int64), 0
-    for row in order:
-        if found == count:
+def _distinct(tree: Tree, rows: Array, people: Array, safe: Array, count: int) -> Array:
+    """The cheapest `rows`, such that a body comes between each two of their paths."""
+    chosen, found, paths, costs = np.empty(count, np.int64), 0, tree.paths, tree.costs
+    for slot in range(1, len(rows)):  # All but the first are in order already.
+        if costs[rows[slot]] < costs[rows[slot - 1]]:
+            rows[slot], rows[slot - 1] = rows[slot - 1], rows[slot]
+    for row in rows:
+        if found == count or costs[row] > costs[rows[0]] + _WORTH_SOLVING:
             break
         new = True
         for other in chosen[:found]:

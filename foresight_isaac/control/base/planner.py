@@ -6,11 +6,11 @@ import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.drives import BaseDrive, base_drive
-from foresight_isaac.core.arrays import Array, lengths
+from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Command
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracker, Tracks
-from foresight_isaac.geometry.planar import path_distance
+from foresight_isaac.geometry.planar import distances_from, path_distance
 from foresight_isaac.geometry.polyline import arclength, interpolate
 from foresight_isaac.geometry.routes import Roadmap
 
@@ -44,9 +44,9 @@ class CrowdPlanner(ABC):
     def step(self, observation: BaseObservation) -> Command:
         """Decide one tick."""
         seen, cfg = observation, self.cfg
-        near = lengths(seen.people - seen.position) <= cfg.forecast.reach + _TRACKED_BEYOND_M
+        near = distances_from(seen.position, seen.people) <= cfg.forecast.reach + _TRACKED_BEYOND_M
         tracks = self._tracker.update(
-            seen.time, seen.ids[near], seen.people[near], cfg.robot.delay_s
+            seen.time, seen.ids[near], seen.people.compress(near, 0), cfg.robot.delay_s
         )
         route = self._route(seen)
         if route is None:

@@ -13,7 +13,7 @@ from foresight_isaac.control.drives import DifferentialDrive, Motion
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.geometry.jit import kernel
-from foresight_isaac.geometry.planar import clip_length, norm, offset_from_wall
+from foresight_isaac.geometry.planar import norm, offset_from_wall
 
 _PIECES, _NUDGE = 8, 1e-5
 _URGENCY = 2.2
@@ -72,6 +72,7 @@ class Base(NamedTuple):
         return self._replace(rates=motion.rates, heading=heading)
 
 
+@kernel
 def trace(base: Base, plan: Array) -> Array:
     """Positions [T + 1, 2] under a plan, starting now."""
     return _trace(base, plan, _PIECES)
@@ -122,11 +123,12 @@ class Tree(NamedTuple):
     vertices: Array
     costs: Array
 
-    @classmethod
-    def root(cls, base: Base) -> "Tree":
-        """One plan, with no steps yet."""
-        plan, path = np.zeros((1, len(base.steps), 2)), np.zeros((1, len(base.steps) + 1, 2))
-        return cls(plan, path, plan, np.array([base.heading]), np.ones(1, np.int64), np.zeros(1))
+
+@kernel
+def root(base: Base) -> Tree:
+    """One plan, with no steps yet."""
+    plan, path = np.zeros((1, len(base.steps), 2)), np.zeros((1, len(base.steps) + 1, 2))
+    return Tree(plan, path, plan, np.full(1, base.heading), np.full(1, 1), np.zeros(1))
 
 
 @kernel
@@ -194,7 +196,7 @@ def grow(
                 )
             else:
                 dx, dy = _limited(target[0], target[1], top, base.per_axis)
-                dx, dy = clip_length(dx - rates[0], dy - rates[1], brake * ramp)
+                dx, dy = _limited(dx - rates[0], dy - rates[1], brake * ramp, False)
                 after = rates[0] + dx, rates[1] + dy
             pose, rates = _move(differential, pose, rates, after, step, ramp, 1), after
             plans[c, t, 0], plans[c, t, 1] = after
@@ -236,7 +238,7 @@ def _next_vertex(route: Array, vertex: int, x: float, y: float) -> int:
     while vertex < len(route) - 1:
         dx, dy = x - route[vertex, 0], y - route[vertex, 1]
         ax, ay = route[vertex, 0] - route[vertex - 1, 0], route[vertex, 1] - route[vertex - 1, 1]
-        if dx * ax + dy * ay < 0 and norm(dx, dy) > _VERTEX_M:
+        if dx * ax + dy * ay < 0 and dx * dx + dy * dy > _VERTEX_M**2:
             break
         vertex += 1
     return vertex
@@ -244,17 +246,19 @@ def _next_vertex(route: Array, vertex: int, x: float, y: float) -> int:
 
 @kernel
 def _limited(x: float, y: float, top: float, per_axis: bool) -> Pair:
-    scale = top / max(max(abs(x), abs(y)) if per_axis else norm(x, y), top)
+    squared = max(x * x, y * y) if per_axis else x * x + y * y
+    scale = top / math.sqrt(squared) if squared > top * top else 1.0
     return x * scale, y * scale
 
 
 @kernel
 def _sliding(velocity: Pair, x: float, y: float, walls: Array, keep: float, brake: float) -> Pair:
     """The velocity at (x, y), less whatever part of it nears a wall too fast to stop."""
-    vx, vy = velocity
+    (vx, vy), speed = velocity, abs(velocity[0]) + abs(velocity[1])
+    sight = keep + speed * max(1.5 * _SETTLING_S, speed / brake)
     for w in range(len(walls)):
         dx, dy = offset_from_wall(x, y, walls[w])
-        if dx * vx + dy * vy < 0:
+        if dx * dx + dy * dy < sight * sight and dx * vx + dy * vy < 0:
             distance = norm(dx, dy)
             gap = max(distance - keep, 0.0)
             allowed = min(gap / (1.5 * _SETTLING_S), math.sqrt(brake * gap))

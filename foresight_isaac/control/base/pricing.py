@@ -47,11 +47,17 @@ class Pricing:
             self._lost_s = 0.0
             return prices
         # Lost time makes progress dearer, or a steady flow would hold the robot up for ever.
-        ahead, tick = route[1] - route[0], 1 / robot.rate_hz
-        pace = float(velocity @ ahead) / (math.hypot(*ahead) * robot.max_speed)
+        (x, y), (vx, vy), tick = (
+            (route[1] - route[0]).tolist(),
+            velocity.tolist(),
+            1 / robot.rate_hz,
+        )
+        pace = (vx * x + vy * y) / (math.hypot(x, y) * robot.max_speed)
         self._lost_s = self._lost_s * math.exp(-tick / _FORGETTING_S) + max(1 - pace, 0) * tick
         haste = 1 + self._lost_s / self._patience
-        prices = prices._replace(progress=prices.progress * haste, comfort=prices.comfort / haste)
+        prices = Prices(
+            prices.progress * haste, prices.smoothness, prices.comfort / haste, prices.danger
+        )
         if arrival > self._times[-1]:
             return prices
         # Whoever will cross the goal after the robot gets there is no reason to hang back.

@@ -1,12 +1,17 @@
 """The crowd QP in a receding horizon."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from foresight_isaac.control.base.config import BaseControlCfg
-from foresight_isaac.control.base.crowd_problem import TERMS, Bodies, CrowdProblem, evaluate
+from foresight_isaac.control.base.crowd_problem import (
+    TERMS,
+    Bodies,
+    CrowdProblem,
+    evaluate,
+    responding,
+)
 from foresight_isaac.control.base.crowd_qp import build_qp
 from foresight_isaac.control.base.detours import Detours
 from foresight_isaac.control.base.horizon import CERTIFIED_S, STEP_S, Horizon, weights_at
@@ -15,11 +20,12 @@ from foresight_isaac.control.base.planner import CrowdPlanner, wall_reach
 from foresight_isaac.control.base.plans import Base, trace
 from foresight_isaac.control.base.pricing import Pricing
 from foresight_isaac.control.qp import Solution, certify, solve_qp
-from foresight_isaac.core.arrays import Array, lengths
-from foresight_isaac.core.messages import BaseObservation, Certificate, Command
+from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.messages import BaseObservation, Certificate, Command, amended
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
-from foresight_isaac.geometry.planar import path_distance, walls_near
+from foresight_isaac.geometry.jit import ZERO, kernel
+from foresight_isaac.geometry.planar import norm, path_distance, walls_near
 
 _BEAM = 10
 _STANDING_SPEED, _BERTH_M = 0.2, 0.1
@@ -114,7 +120,7 @@ class QpPlanner(CrowdPlanner):
 
     def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:
         origin, problem = observation.position, self._problem(observation, route, tubes)
-        people = problem.bodies.given(self._intended)
+        people = responding(problem.bodies, self._intended)
         route = self._round_standing(observation, route, people[: len(tubes.origins)]) - origin
         ways = find_ways(problem, route, self._previous, people, self._beam, self._ways)
         solved = (solve_way(problem, way) for way in ways)
@@ -125,7 +131,7 @@ class QpPlanner(CrowdPlanner):
             **drive.commanded(drive.motion(observation), drive.limit(origin, control)),
             feasible=certificate.feasible,
             plan=origin + path[1:],
-            tubes=replace(tubes, means=tubes.means_given(path[1:]), response=None),
+            tubes=amended(tubes, means=tubes.means_given(path[1:]), response=None),
             costs=dict(zip(TERMS, terms, strict=True)),
             certificate=certificate,
             note="" if certificate.feasible else "not certified: least dangerous motion",
@@ -133,13 +139,12 @@ class QpPlanner(CrowdPlanner):
 
     def _round_standing(self, observation: BaseObservation, route: Array, people: Array) -> Array:
         last = self.horizon.certified
-        moved = lengths(people[:, last] - people[:, 0])
-        standing = people[moved < _STANDING_SPEED * self.horizon.knots[last], 0]
+        standing = _standing(people, last, _STANDING_SPEED * self.horizon.knots[last], route[0])
         berth = (
             self.cfg.robot.radius + observation.person_radius + self.cfg.qp.safety_gap + _BERTH_M
         )
         map_ = self._roadmap, self._costs
-        return self._detours.route(observation.time, route, standing + route[0], berth, *map_)
+        return self._detours.route(observation.time, route, standing, berth, *map_)
 
 
 def solve_way(problem: CrowdProblem, way: Way) -> Solved:
@@ -149,13 +154,33 @@ def solve_way(problem: CrowdProblem, way: Way) -> Solved:
     conditions = certify(qp, solution)
     if not conditions.feasible:
         solution = Solution(*map(np.zeros_like, solution))
-        conditions = replace(certify(qp, solution), violation=0.0)
-    plan = way.plan + solution.x[: way.plan.size].reshape(-1, 2)
+        conditions = amended(certify(qp, solution), violation=0.0)
+    plan, path, terms, shortfall = _outcome(problem, way.plan, solution.x, way.wanted)
+    certificate = amended(conditions, violation=max(conditions.violation, shortfall))
+    return Solved(sum(costs := terms.tolist()) - way.bonus, plan, path, costs, certificate)
+
+
+@kernel
+def _outcome(
+    problem: CrowdProblem, start: Array, changes: Array, wanted: Array
+) -> tuple[Array, Array, Array, float]:
+    """The changed plan, its path, its cost terms and how far it is from being certified."""
+    plan = start.copy()
+    for t, axis in np.ndindex(plan.shape):
+        plan[t, axis] += changes[2 * t + axis]
     path = trace(problem.base, plan)
-    people = problem.bodies.given(path)
-    terms, shortfall = evaluate(
-        problem, people, plan[None], path[None], way.wanted[None], 0, len(plan)
-    )
-    costs, violation = terms[0].tolist(), max(conditions.violation, float(shortfall[0]))
-    certificate = replace(conditions, violation=violation)
-    return Solved(sum(costs) - way.bonus, plan, path, costs, certificate)
+    people, one = responding(problem.bodies, path), (1, -1, 2)
+    plans, paths = plan.reshape(one), path.reshape(one)
+    terms, shortfall = evaluate(problem, people, plans, paths, wanted.reshape(one), ZERO, len(plan))
+    return plan, path, terms[0], shortfall[0]
+
+
+@kernel
+def _standing(people: Array, step: int, reach: float, origin: Array) -> Array:
+    """World positions [S, 2] of those whose paths [N, T + 1, 2] stay within `reach` to `step`."""
+    standing, count = np.empty((len(people), 2)), 0
+    for path in people:
+        if norm(path[step, 0] - path[0, 0], path[step, 1] - path[0, 1]) < reach:
+            standing[count, 0], standing[count, 1] = path[0, 0] + origin[0], path[0, 1] + origin[1]
+            count += 1
+    return standing[:count]
