@@ -161,6 +161,12 @@ def test_awkward_corridors(planner, keys):
     assert run_episode("corridor", planner, 0, keys).result.outcome == "success"
 
 
+def test_mppi_never_stalls_short_of_a_goal_that_is_barely_clear_of_a_wall():
+    keys = EMPTY | {"robot.goal": [6, 0.35], "robot.goal_tolerance": 0.2, "timeout_s": 8}
+    runs = [run_episode("corridor", "mppi", seed, keys) for seed in range(12)]
+    assert {run.result.outcome for run in runs} == {"success"}
+
+
 @pytest.mark.parametrize(
     ("scenario", "planner", "keys", "outcome"),
     [

@@ -5,7 +5,7 @@ from foresight_isaac.control.base import rollouts as base
 from foresight_isaac.control.base.config import BaseControlCfg
 from foresight_isaac.control.drives import DifferentialDrive, Motion
 from foresight_isaac.control.mppi import Mppi, Rollouts, float32_fields
-from foresight_isaac.control.sampling import Noise, Sampler
+from foresight_isaac.control.sampling import Noise, Sampler, fill
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.sim.headless import run_episode
 from tests.references import base_rollout
@@ -62,7 +62,7 @@ def sampled(sampler, roots, count, rng, ticks=1, mirrored=False):
     noise, controls = Noise(sampler, count, rng, mirrored), []
     for _ in range(ticks):
         controls.append(np.empty((*roots.shape[:2], count), np.float32))
-        noise.draw(np.zeros(roots.shape[:2]), roots).fill(controls[-1], 0)
+        fill(controls[-1], noise.draw(np.zeros(roots.shape[:2]), roots), 0)
     return np.concatenate(controls, 2)
 
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foresight_isaac.control.sampling import Noise, Sampler
+from foresight_isaac.control.sampling import Noise, Sampler, fill
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.core.blas import one_thread
 from foresight_isaac.geometry.jit import LANES, inner_kernel, kernel
 
 _SHOWN_ROLLOUTS = 8
@@ -116,22 +115,21 @@ class Mppi:
     def _roll_out(
         self, nominal: Array, roots: Array, cost: RolloutCost, guide: Array | None
     ) -> list[Rollouts]:
-        """Kernels and matrix products release the interpreter's lock."""
+        """Kernels release the interpreter's lock."""
         draw, count, threads = self._noise.draw(nominal, roots), len(self._controls), self._threads
         fixed = [nominal, *[guide] * (guide is not None), *[0] * self._stops]
 
         def roll(thread: int) -> list[Rollouts]:
             rolled = []
             for share in range(count * thread // threads, count * (thread + 1) // threads):
-                draw.fill(controls := self._controls[share], self._edges[share])
+                fill(controls := self._controls[share], draw, self._edges[share])
                 for column, sequence in enumerate([] if share or self._plain else fixed):
                     controls[..., column] = sequence
                 rolled.append(cost(controls))
             return rolled
 
-        with one_thread():
-            others = [_pool(threads - 1).submit(roll, thread) for thread in range(1, threads)]
-            return roll(0) + [share for other in others for share in other.result()]
+        others = [_pool(threads - 1).submit(roll, thread) for thread in range(1, threads)]
+        return roll(0) + [share for other in others for share in other.result()]
 
 
 @cache

@@ -1,13 +1,14 @@
 """The random control sequences that MPPI tries."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.geometry.jit import kernel
+from foresight_isaac.geometry.fastmath import ZERO, Lane
+from foresight_isaac.geometry.jit import inner_kernel, vector_kernel
 
 _SPARE_DRAWS = 32_768
 
@@ -35,6 +36,19 @@ class Sampler:
         return cls((basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32))
 
 
+class Draw(NamedTuple):
+    """One tick's sequences round `nominal` [H, d], whose covariance at step t is rootsₜ·rootsₜᵀ.
+
+    Their independent numbers [K, d] are read from `supply`, each from its place on.
+    """
+
+    nominal: Array
+    roots: Array
+    basis: Array
+    supply: Array
+    places: Array
+
+
 class Noise:
     """An episode's supply, for `count` rollouts a tick. If `mirrored`, they come in opposite pairs.
 
@@ -49,40 +63,41 @@ class Noise:
             row *= np.exp(log_std * (rng.standard_normal(len(row), np.float32) - log_std))
         if mirrored:
             row[1::2] = -row[::2]
-        self._stretches = sliding_window_view(row, count)[::2]
+        self._supply, self._pairs = row, (len(row) - count) // 2 + 1
 
-    def draw(self, nominal: Array, roots: Array) -> "Draw":
-        """Sequences round `nominal` [H, d], whose covariance at step t is rootsₜ·rootsₜᵀ."""
-        places = self._rng.random(self._basis.shape[1] * nominal.shape[1] + 1)
-        mixing = _mixing(nominal, np.ascontiguousarray(roots, np.float32), self._basis)
-        return Draw(mixing, self._stretches, (places * len(self._stretches)).astype(np.int64))
-
-
-@dataclass(frozen=True)
-class Draw:
-    """One tick's sequences, which any thread can write out its share of."""
-
-    mixing: Array
-    stretches: Array
-    places: Array
-
-    def fill(self, controls: Array, first: int) -> None:
-        """Write `controls` [H, d, N], from sequence `first` on."""
-        count = controls.shape[2]
-        white = self.stretches[self.places, first : first + count]
-        white[-1] = 1
-        np.matmul(self.mixing, white, out=controls.reshape(-1, count))
+    def draw(self, nominal: Array, roots: Array) -> Draw:
+        """For this tick."""
+        pairs = self._rng.random((self._basis.shape[1], nominal.shape[1])) * self._pairs
+        nominal, roots = (np.ascontiguousarray(each, np.float32) for each in (nominal, roots))
+        return Draw(nominal, roots, self._basis, self._supply, 2 * pairs.astype(np.int64))
 
 
-@kernel
-def _mixing(nominal: Array, roots: Array, basis: Array) -> Array:
-    """[H·d, K·d + 1] from independent numbers, and last a one, to a sequence."""
-    (steps, dim), waves = nominal.shape, basis.shape[1]
-    mixing = np.empty((steps * dim, waves * dim + 1), np.float32)
-    for t, axis in np.ndindex(steps, dim):
-        row = mixing[t * dim + axis]
-        for wave in range(waves):
-            for other in range(dim):
-                row[wave * dim + other] = basis[t, wave] * roots[t, axis, other]
-        row[-1] = nominal[t, axis]
-    return mixing
+@vector_kernel
+def fill(controls: Array, draw: Draw, first: int) -> None:
+    """Write `controls` [H, d, N], from sequence `first` on.
+
+    A matrix product would round differently for each N, and so for each number of threads.
+    """
+    smooth = np.empty(controls.shape[1:], np.float32)
+    for t in range(len(controls)):
+        _fill_step(controls[t], smooth, draw, t, first)
+
+
+@inner_kernel
+def _fill_step(controls: Array, smooth: Array, draw: Draw, t: int, first: int) -> None:
+    dim, count = controls.shape
+    for axis in range(dim):
+        row, control, centre = smooth[axis], controls[axis], draw.nominal[t, axis]
+        for n in range(count):
+            row[n], control[n] = ZERO, centre
+        for wave in range(len(draw.places)):
+            _add_scaled(row, draw.basis[t, wave], draw.supply[draw.places[wave, axis] + first :])
+    for axis, other in np.ndindex(dim, dim):
+        _add_scaled(controls[axis], draw.roots[t, axis, other], smooth[other])
+
+
+@inner_kernel
+def _add_scaled(total: Array, scale: Lane, values: Array) -> None:
+    if scale:
+        for n in range(len(total)):
+            total[n] += scale * values[n]

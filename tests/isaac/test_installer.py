@@ -21,7 +21,7 @@ INDEX = [
     ("mujoco", "3.8.0", "etils", "numpy", "typing_extensions"),
     ("safetensors", "1.0", "torch"),
     *[(name, "9.0") for name in ("etils", "typing_extensions", "torch", "daqp", "shapely")],
-    *[(name, "9.0") for name in ("tomli_w", "imageio_ffmpeg", "filelock")],
+    *[(name, "9.0") for name in ("tomli_w", "imageio_ffmpeg", "filelock", "threadpoolctl")],
 ]
 
 
@@ -62,8 +62,9 @@ def install(isaac):
 def test_only_what_is_missing_is_installed(isaac):
     done, installed = install(isaac)
     assert done.returncode == 0, done.stderr
-    plain = {f"{name}-9.0" for name in ("daqp", "etils", "imageio_ffmpeg", "shapely", "tomli_w")}
-    assert installed == plain | {"filelock-9.0", "numba-0.63", "mujoco-3.8.0", "safetensors-1.0"}
+    names = "daqp", "etils", "filelock", "imageio_ffmpeg", "shapely", "threadpoolctl", "tomli_w"
+    plain = {f"{name}-9.0" for name in names}
+    assert installed == plain | {"numba-0.63", "mujoco-3.8.0", "safetensors-1.0"}
     assert (isaac / "extsUser" / "foresight_isaac" / "extension.toml").is_file()
     python = isaac.parent / "python" / "bin" / "python"
     subprocess.run([python, "-I", "-c", "import foresight_isaac"], check=True)

@@ -78,8 +78,9 @@ class ArmPrior:
         cfg, (features, items) = self.model.cfg, describe(start, facing, obstacles, loaded)
         known = features[None, : cfg.features], items[None, :, : cfg.item_features]
         try:
-            mixture = self.model(Context(*known))
-        except np.linalg.LinAlgError:
+            with np.errstate(over="raise", invalid="raise"):
+                mixture = self.model(Context(*known))
+        except (np.linalg.LinAlgError, FloatingPointError):
             return None
         weights, blocks = mixture.weights, mixture.marginals()
         means = np.tile(straight_line(start, facing), (*weights.shape, 1, 1))

@@ -20,7 +20,7 @@ from foresight_isaac.forecast.config import ForecasterName
 from foresight_isaac.forecast.delayed import Delayed
 from foresight_isaac.forecast.forecasters import make_forecaster, weights_key
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
-from foresight_isaac.geometry.planar import path_distance, walls_near
+from foresight_isaac.geometry.planar import path_distance, wall_distance, walls_near
 from foresight_isaac.geometry.polyline import interpolate
 
 _FORECASTERS: dict[str, ForecasterName] = {
@@ -120,7 +120,9 @@ class MppiPlanner(CrowdPlanner):
         else:
             targets = self._roadmap.headings(origin + self._path, self._goal, self._costs, travel)
             # The barrier gives way where the route itself is tight, or the robot would stall there.
-            room = max(path_distance(route, walls) - wall_reach(self.cfg), ROUTE_GAP)
+            reach, (x, y) = wall_reach(self.cfg), observation.goal
+            least = min(ROUTE_GAP, wall_distance(x, y, walls) - reach)
+            room = max(path_distance(route, walls) - reach, least, 1e-3)
             squeeze = min(room / (cfg.wall_margin + 6 * cfg.wall_softness), 1.0)
         means = np.empty((*tubes.weights.shape, cfg.steps + 1, 2))
         means[:, :, 0], means[:, :, 1:] = tubes.origins[:, None], tubes.means[:, :, : cfg.steps]
