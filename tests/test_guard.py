@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from foresight_isaac.api import (
+    BaseControlCfg,
     BaseObservation,
     Command,
     load_scenario,
@@ -10,9 +13,10 @@ from foresight_isaac.api import (
 )
 from foresight_isaac.control.arm.cell import Cell
 from foresight_isaac.control.base.planner import WallLimits
-from foresight_isaac.control.drives import ArmDrive, base_drive
+from foresight_isaac.control.drives import ArmDrive, Motion, base_drive
 from foresight_isaac.control.guard import Guarded
 from foresight_isaac.geometry import panda
+from foresight_isaac.geometry.planar import path_distance
 
 ROOM = [[0, 0, 3, 0], [3, 0, 3, 5], [3, 5, 0, 5], [0, 5, 0, 0], [1.8, 1, 2.2, 2]]
 
@@ -96,6 +100,33 @@ def test_a_wall_seen_too_late_gets_full_braking():
         time=0, position=[0, 0], velocity=[1.3, 0], goal=[8, 0], walls=[[0.4, -3, 0.4, 3]]
     )
     assert not controller.step(seen).velocity.any()
+
+
+def least_gap(robot, wall, velocities):
+    """For a base at top speed along x, whose planner asks for these."""
+    cfg, asked = BaseControlCfg(robot=robot), iter(velocities)
+    drive, planner = base_drive(cfg.robot), SimpleNamespace()
+    planner.step = lambda seen: Command(velocity=next(asked))
+    controller, gaps = Guarded(planner, drive, WallLimits(cfg)), []
+    motion = Motion(np.zeros(2), np.array([1.3, 0]))
+    for _ in velocities:
+        seen = BaseObservation(time=0, goal=[9, 0], walls=[wall], **drive.observed(motion))
+        control = controller.step(seen).velocity
+        path = drive.poses(motion, control, np.linspace(0, drive.tick, 20))
+        gaps.append(path_distance(path, seen.walls) - cfg.robot.radius)
+        motion = drive.advance(motion, control, drive.tick)
+    return min(gaps)
+
+
+def test_a_stop_on_time_in_a_turn_is_as_safe_as_a_late_one():
+    wall, velocities = [0.745, -0.108, 1.559, -1.935], [[1.126, 0.65]] + 8 * [[0, 0]]
+    assert least_gap({"rate_hz": 5}, wall, velocities) >= 0.02
+
+
+def test_a_swerve_that_clears_a_wall_is_not_replaced_by_a_stop_that_hits_it():
+    wall = [0.45, -0.25, 0.45, -3]
+    assert least_gap({}, wall, 10 * [[0, 0]]) < -0.04
+    assert least_gap({}, wall, 10 * [[1, 0.8]]) > 0.02
 
 
 def test_a_planner_cannot_blind_the_guard_by_editing_its_observation():

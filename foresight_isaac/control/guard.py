@@ -22,9 +22,11 @@ Observed = TypeVar("Observed", BaseObservation, ArmObservation)
 
 _SAMPLES = np.linspace(0, 1, 16)
 _SLOWER = (1.0, 0.6, 0.3, 0.0)
-_DRIFT = 1e-4
+_DRIFT, _GAIN = 1e-4, 0.005
 _LATENESS = 1.25
-"""A command is checked as if it were held this many ticks, since the next may come late."""
+"""A command may be held for this many ticks, since the next may come late."""
+_ON_TIME = round((len(_SAMPLES) - 1) / _LATENESS)
+"""The sample of that hold which falls on the next tick."""
 
 
 class PlannerError(RuntimeError):
@@ -104,18 +106,23 @@ class Guarded(Generic[Observed]):
         if all(spare >= 0 for spare in room(wanted).tolist()):
             return wanted
         # A robot inside a margin may move if that goes no deeper, give or take its own drift.
+        # Where even a stop would go deeper, so may a swerve that does clearly better.
         stop = np.zeros_like(wanted)
         here, stopping = limits.room(np.tile(motion.pose[:size], (2, 1))), room(stop)
-        floor = np.minimum(np.where(stopping > here - _DRIFT, stopping, here), 0)
+        better = np.minimum(here, stopping + _GAIN)
+        floor = np.minimum(np.where(stopping > here - _DRIFT, stopping, better), 0)
         slower = (self._drive.slowed(wanted, fraction) for fraction in _SLOWER)
         return next((control for control in slower if (room(control) >= floor).all()), stop)
 
     def _then_braking(self, motion: Motion, control: Array) -> Array:
+        """Out to where a late stop ends, and back along a stop on time. In a turn they differ."""
         drive, hold = self._drive, _LATENESS * self._drive.tick
-        held = drive.poses(motion, control, hold * _SAMPLES)
-        rates = drive.accelerate(motion.rates, control, hold)
-        braking = drive.poses(Motion(held[-1], rates), 0 * rates, drive.ramp_time(rates) * _SAMPLES)
-        return np.concatenate([held, braking])
+        held, stops = drive.poses(motion, control, hold * _SAMPLES), []
+        for row, seconds in ((-1, hold), (_ON_TIME, drive.tick)):
+            rates = drive.accelerate(motion.rates, control, seconds)
+            braking = drive.ramp_time(rates) * _SAMPLES
+            stops.append(drive.poses(Motion(held[row], rates), 0 * rates, braking))
+        return np.concatenate([held, stops[0], stops[1][::-1]])
 
 
 def _copied(observation: Observed) -> Observed:
