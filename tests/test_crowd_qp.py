@@ -255,3 +255,11 @@ def test_however_long_it_has_waited_it_does_not_push_past_someone(planner):
     keys = {"walls": walls, "crowd.flows": [flow], "robot": {"start": [0, 0], "goal": [5, 0]}}
     result = run_episode(load_scenario("corridor", keys | {"timeout_s": 30}), planner).result
     assert (result.outcome, result.contacts) == ("timeout", 0)
+
+
+def test_with_slow_ticks_the_route_takes_no_door_at_which_the_qp_would_stall():
+    walls = [[4, -20, 4, 1.65], [4, 2.85, 4, 6]]
+    keys = {"walls": walls, "crowd.flows": [], "robot.goal": [8, 2.25], "robot.rate_hz": 1}
+    result, trace, _ = run_episode("corridor", "cv", 0, keys)
+    assert result.outcome == "success"
+    assert trace["robot"][:, 1].max() > 6

@@ -100,7 +100,7 @@ class Tracker:
         self._starts = [start - kept.start for start in starts] + [len(self._ids)]
 
     def _tracks(self, time: float, ahead: float) -> Tracks:
-        times, starts = np.array(self._times) - time, np.array(self._starts)
+        times, starts = np.array(self._times, np.float64) - time, np.array(self._starts)
         detections = times, starts, self._ids, self._points
         present = _present(times, starts, self._ids)
         if self._smooth:

@@ -52,7 +52,7 @@ class CrowdPlanner(ABC):
         if route is None:
             width = 2 * self._roadmap.radius
             note = f"the walls leave no way to the goal that is well over {width:.2f} m wide"
-            return Command(velocity=np.zeros(2), status="unreachable", note=note)
+            return Command(velocity=np.zeros(2), status="unreachable", feasible=False, note=note)
         tracks = tracks.nearest(seen.position, cfg.forecast.max_people, cfg.forecast.reach)
         return self._plan(seen, route, self._forecast(seen, tracks))
 
@@ -63,6 +63,10 @@ class CrowdPlanner(ABC):
     def _plan(self, observation: BaseObservation, route: Array, tubes: Tubes) -> Command:
         """`route` [L, 2] runs from the robot to the goal."""
 
+    def _route_radius(self) -> float:
+        """The least distance from the route to a wall."""
+        return wall_reach(self.cfg) + ROUTE_GAP
+
     def _along(self, route: Array, times: Array) -> Array:
         """Velocities [T, 2] along the route at top speed, over even steps ending at `times`."""
         travel = self.cfg.robot.max_speed * np.concatenate([[0], times])
@@ -72,7 +76,7 @@ class CrowdPlanner(ABC):
     def _route(self, seen: BaseObservation) -> Array | None:
         remapped = seen.walls.tobytes() != self._roadmap.walls.tobytes()
         if remapped:
-            self._roadmap = Roadmap(seen.walls, wall_reach(self.cfg) + ROUTE_GAP)
+            self._roadmap = Roadmap(seen.walls, self._route_radius())
         if remapped or seen.goal.tobytes() != self._goal.tobytes():
             self._goal, self._costs = seen.goal, self._roadmap.costs_to(seen.goal)
         return self._roadmap.route(seen.position, seen.goal, self._costs)

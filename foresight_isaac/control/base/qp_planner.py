@@ -30,7 +30,7 @@ from foresight_isaac.geometry.planar import norm, path_distance, walls_near
 _BEAM = 10
 _STANDING_SPEED, _BERTH_M = 0.2, 0.1
 """The route passes anyone who is slower than this, by this much more than the safety gap."""
-_WALL_SIGHT_M = 0.65
+_WALL_SIGHT_M, _SAG_GAP_M = 0.65, 0.02
 
 
 class Solved(NamedTuple):
@@ -72,6 +72,10 @@ class QpPlanner(CrowdPlanner):
         self._detours = Detours(self.cfg.robot.max_speed)
         self._allowance, comfort = self._comfort()
         self._pricing = Pricing(self.cfg, self.horizon, comfort)
+
+    def _route_radius(self) -> float:
+        """Slow ticks make plans sag, and the QP would then stall at a door that the route takes."""
+        return max(super()._route_radius(), self.cfg.robot.radius + self._base.sag + _SAG_GAP_M)
 
     def _problem(self, observation: BaseObservation, route: Array, tubes: Tubes) -> CrowdProblem:
         """This tick's arrays, from tubes at the horizon's times."""
