@@ -6,11 +6,23 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 
-from foresight_isaac.api import Command, Hand, load_scenario, make_controller, run_episode
+from foresight_isaac.api import (
+    ArmControlCfg,
+    ArmObservation,
+    Command,
+    Hand,
+    InputError,
+    Solid,
+    load_scenario,
+    make_controller,
+    run_episode,
+)
 from foresight_isaac.forecast import kalman
 from foresight_isaac.geometry import panda
 
 FEW_ROLLOUTS = {"mppi.rollouts": 64, "timeout_s": 40}
+TABLE = Solid(size=(2, 2, 0.1), position=(0, 0, -0.05))
+TURN = {"goal": np.add(panda.HOME, [0.6, 0, 0, 0, 0, 0, 0])}
 
 
 def run_with(meddle, seed=0, **keys):
@@ -154,3 +166,62 @@ def test_a_real_calibrations_margin_still_leaves_a_grasp():
     result = run_episode("shelf", None, 0, FEW_ROLLOUTS | {"guard.margin": 0.009}).result
     assert result.outcome == "success"
     assert result.min_clearance_m > 0.009
+
+
+class Bench:
+    """An arm that does as it is told, over a bare table."""
+
+    def __init__(self, **keys):
+        self.controller = make_controller(None, ArmControlCfg(mppi={"rollouts": 64}, **keys))
+        self.time, self.joints, self.speeds, self.width = 0, np.array(panda.HOME), np.zeros(7), 0.08
+
+    def run(self, task, until=lambda command: command.status != "running"):
+        """The commands, and where the tool was when the fingers were first told to close."""
+        commands, grasp = [], None
+        while not (commands and until(commands[-1])) and len(commands) < 2000:
+            state = {"position": self.joints, "velocity": self.speeds, "gripper_width": self.width}
+            seen = ArmObservation(time=self.time, **state, **{"obstacles": [TABLE]} | task)
+            commands.append(command := self.controller.step(seen))
+            self.time, self.speeds = self.time + 0.02, command.velocity
+            self.joints = self.joints + 0.02 * self.speeds
+            self.width = np.clip(self.width + (-0.002 if command.grip else 0.002), 0.05, 0.08)
+            if command.grip and grasp is None:
+                grasp = panda.tool_point(self.joints)
+        return commands, grasp
+
+
+def errand(x, y, z=0.025):
+    return {"target": [x, y, z], "target_radius": 0.025, "place": [x, -y, z]}
+
+
+def test_one_task_follows_another_without_a_reset():
+    bench = Bench()
+    bench.run(TURN)
+    for task in (errand(0.5, 0.15), errand(0.4, 0.3)):
+        commands, grasp = bench.run(task)
+        assert commands[-1].status == "finished"
+        np.testing.assert_allclose(grasp, task["target"], atol=0.01)
+
+
+def test_a_goal_given_while_carrying_does_not_drop_the_object():
+    bench, task = Bench(), errand(0.5, 0.15)
+    bench.run(task, lambda command: command.note.startswith("carry"))
+    commands, _ = bench.run(TURN)
+    assert all(command.grip for command in commands)
+    np.testing.assert_allclose(bench.joints, TURN["goal"], atol=0.02)
+    commands, _ = bench.run(task, lambda command: not command.grip)
+    np.testing.assert_allclose(panda.tool_point(bench.joints), task["place"], atol=0.015)
+
+
+def test_what_the_fingers_or_the_forecast_could_not_tell_apart_is_refused():
+    hand = Hand(id=0, palm=[1, 1, 1], elbow=[1, 2, 1], covariance=np.eye(3))
+    with pytest.raises(InputError, match="own id"):
+        Bench().run(TURN | {"hands": [hand, hand]})
+    with pytest.raises(InputError, match="target_radius"):
+        Bench().run(errand(0.5, 0.15) | {"target_radius": 0.037})
+
+
+def test_a_wide_margin_leaves_a_grasp_in_the_open():
+    task = errand(0.5, 0.15, 0.3) | {"obstacles": []}
+    commands, _ = Bench(guard={"margin": 0.025}).run(task, lambda command: True)
+    assert commands[0].status == "running"

@@ -110,6 +110,10 @@ class Sight:
     fault: str = ""
 
 
+_RADII = 0.005, 0.035
+"""Outside these, closed or open fingers would pass for a grasp."""
+
+
 class Errand(NamedTuple):
     """A ball of `radius` to move from `target` [3] to `place` [3]."""
 
@@ -129,7 +133,7 @@ class ArmObservation:
         gripper_width: Distance between the fingers.
         obstacles: The calibrated scene. A change makes the controller plan again.
         target: [3] centre of the ball-shaped object, as located before the grasp.
-        target_radius: Its radius.
+        target_radius: Its radius, from 5 to 35 mm.
         place: [3] where its centre should come to rest.
         goal: [7] joint angles to reach, when there is no object to move.
         hands: People's hands, to keep clear of.
@@ -155,12 +159,16 @@ class ArmObservation:
         described = (self.target is not None, self.target_radius > 0, self.place is not None)
         if self.goal is None and all(described):
             _check_fields(self, target=(3,), place=(3,))
+            if not _RADII[0] <= self.target_radius <= _RADII[1]:
+                raise InputError("target_radius must be from {} to {} m".format(*_RADII))
         elif self.goal is not None and not any(described):
             _check_fields(self, goal=(7,))
         else:
             raise InputError("give either goal, or target, a positive target_radius and place")
         object.__setattr__(self, "obstacles", tuple(self.obstacles))
         object.__setattr__(self, "hands", tuple(self.hands))
+        if len({hand.id for hand in self.hands}) < len(self.hands):
+            raise InputError("each of the hands needs its own id")
 
     @property
     def errand(self) -> Errand:

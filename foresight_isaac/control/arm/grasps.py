@@ -18,7 +18,7 @@ GRID = np.radians(list(itertools.product(_YAWS, _PITCHES, (0, 20, -20, 75, -75))
 """Yaw from the object's bearing, pitch below the horizontal, and roll of the hand."""
 _FACING = np.radians([[0, pitch, 0] for pitch in (35, 60, 10, 90)])
 _STEPS, _UP = np.linspace(0, 1, 8)[:, None], np.array([0.0, 0.0, 1.0])
-_STANDOFF, _ROOMY, _ENOUGH_SPARE = 0.05, 0.025, 0.002
+_STANDOFF, _ROOMY, _ENOUGH_SPARE = 0.05, 0.02, 0.002
 _PARENTS, _CHILDREN = 12, 16
 
 
@@ -90,7 +90,9 @@ class GraspSearch:
         fits = tightest >= self.margin
         moves, yaws = moves[fits], angles[fits, 0]
         held, (lower, upper) = moves[:, 0, 0], self.empty.limits
-        room = tightest[fits] + self.loaded.clearances(held, _ROOMY)[:, :PAYLOAD].min(1)
+        room = tightest[fits] + self.loaded.clearances(held, self.margin + _ROOMY)[:, :PAYLOAD].min(
+            1
+        )
         slack = np.minimum(held - lower, upper - held).min(1).clip(max=0.3)
         scores = 60 * room + 2 * slack - lengths(held - near)
         return [Grasp(moves[n, 0], moves[n, 1], yaws[n]) for n in np.argsort(-scores)]
@@ -106,20 +108,20 @@ class GraspSearch:
         held, tool, rotations = self._solve(angles, seeds)
         moves, tightest = np.empty((len(held), 2, len(_STEPS), 7)), np.full(len(held), -np.inf)
         moves[:] = held[:, None, None]
-        rows = np.flatnonzero(~np.isnan(held[:, 0]))
-        tightest[rows] = self.empty.clearances(held[rows], _ROOMY).min(1)
+        rows, roomy = np.flatnonzero(~np.isnan(held[:, 0])), self.margin + _ROOMY
+        tightest[rows] = self.empty.clearances(held[rows], roomy).min(1)
 
         # Where the wrist has no room to back out along its axis, it may slide out level.
         rows, lift = np.flatnonzero(tightest >= self.margin), (self.margin + 0.01) * _STEPS * _UP
         tightest[rows] = -np.inf
         for axes in (rotations[:, :, 2], np.cross(_UP, _level(angles[:, 0] + self._bearing))):
             back = tool[rows] - _STANDOFF * _STEPS * axes[rows, None]
-            moves[rows, 0], gaps = _straight(self.empty, held[rows], back, rotations[rows])
+            moves[rows, 0], gaps = _straight(self.empty, held[rows], back, rotations[rows], roomy)
             tightest[rows] = gaps.min((1, 2))
             rows = rows[tightest[rows] < self.margin]
         rows = np.flatnonzero(tightest >= self.margin)
         moves[rows, 1], gaps = _straight(
-            self.loaded, held[rows], tool[rows] + lift, rotations[rows]
+            self.loaded, held[rows], tool[rows] + lift, rotations[rows], roomy
         )
         gaps[..., PAYLOAD] += lift[::-1, 2]  # The ball starts on its support, and is rising.
         tightest[rows] = np.minimum(tightest[rows], gaps.min((1, 2)))
@@ -127,15 +129,13 @@ class GraspSearch:
 
 
 def _straight(
-    model: CollisionModel, starts: Array, points: Array, rotations: Array
+    model: CollisionModel, starts: Array, points: Array, rotations: Array, roomy: float
 ) -> tuple[Array, Array]:
     """Joints [N, 8, 7] along the tool's `points`, and clearances [N, 8, 3]: -inf if they jump."""
     moves = solve_ik(starts, points, rotations, model.limits)
     gaps = np.full((len(moves), len(_STEPS), 3), -np.inf)
     smooth = np.abs(np.diff(moves, axis=1)).max((1, 2), initial=0) < 0.15
-    gaps[smooth] = model.clearances(moves[smooth].reshape(-1, 7), _ROOMY).reshape(
-        -1, len(_STEPS), 3
-    )
+    gaps[smooth] = model.clearances(moves[smooth].reshape(-1, 7), roomy).reshape(-1, len(_STEPS), 3)
     return np.where(smooth[:, None, None], moves, starts[:, None]), gaps
 
 

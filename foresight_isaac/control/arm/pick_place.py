@@ -76,7 +76,10 @@ class PickAndPlace:
         self._planner = TaskPlanner(self._cfg.robot, router)
         self._follower = self._make_follower(self._cfg, seed)
         self._phase, self._grip, self._placed = Phase.APPROACH, False, False
-        self._scene: tuple[object, ...] = ()
+        self._obstacles: object = None
+        self._aims: object = None
+        self._errand: object = None
+        self._radius = 0.0
         self._transits: dict[Phase, Transit] = {}
         self._journey: Journey | None = None
         self._sources: tuple[PathSource, ...] = ()
@@ -92,8 +95,13 @@ class PickAndPlace:
     def resume(self) -> None:
         """Take up the task from wherever the arm is at the next step. A held object is kept."""
         self._destination: Array | None = None
+        self._replans = self._grasps = 0
+        self.replan()
+
+    def replan(self) -> None:
+        """Plan again at the next step. Unlike `resume`, it keeps count of what has failed."""
         self._ending: Command | None = None
-        self._restarting, self._replans, self._grasps = True, 0, 0
+        self._restarting = True
 
     def go_to(self, joints: npt.ArrayLike) -> None:
         """Leave the task, move to `joints` [7] and report `finished`. A held object is kept."""
@@ -103,12 +111,7 @@ class PickAndPlace:
     def step(self, observation: ArmObservation) -> Command:
         """Decide one tick."""
         seen = observation
-        aims = [aim.tolist() for aim in (seen.target, seen.place, seen.goal) if aim is not None]
-        changed = (scene := (seen.obstacles, aims)) != self._scene
-        if self._restarting or (changed and (self._ending is not None or seen.goal is not None)):
-            self._restart(seen)
-        if changed:
-            self._scene, self._transits, self._journey = scene, {}, None
+        self._notice_changes(seen)
         self._cell.update(seen, self._grip)
         self._yielding.watch(seen)
         try:
@@ -120,11 +123,24 @@ class PickAndPlace:
         palms = self._yielding.palms
         return amended(command, grip=self._grip, hand_tubes=palms, path_sources=self._sources)
 
+    def _notice_changes(self, seen: ArmObservation) -> None:
+        aims = [aim.tolist() for aim in (seen.target, seen.place, seen.goal) if aim is not None]
+        if seen.goal is None:  # A goal says nothing of an object that is still in the hand.
+            if aims != self._errand:
+                self._errand, self._placed, self._replans, self._grasps = aims, False, 0, 0
+            self._radius = seen.target_radius
+        if seen.obstacles != self._obstacles:
+            self._obstacles, self._transits, self._journey = seen.obstacles, {}, None
+            self._restarting |= self._ending is not None or seen.goal is not None
+        if self._restarting or aims != self._aims:
+            self._aims = aims
+            self._restart(seen)
+
     def _restart(self, seen: ArmObservation) -> None:
         """Tell from the fingers how far the task has come."""
-        sizes = seen.gripper_width, 2 * seen.target_radius
+        sizes = seen.gripper_width, 2 * self._radius
         carried = self._grip and self._phase is not Phase.CLOSE
-        holding = seen.goal is None and (grasps(*sizes) or (carried and keeps(*sizes)))
+        holding = self._radius > 0 and (grasps(*sizes) or (carried and keeps(*sizes)))
         self._placed = self._placed and not holding
         if self._goal(seen) is not None:
             phase = Phase.MOVE
@@ -149,7 +165,7 @@ class PickAndPlace:
             return replace(hold(Phase.DONE.value), status="finished")
         if self._phase in (Phase.PREPARE, Phase.CLOSE, Phase.OPEN):
             return self._wait_for_fingers(seen)
-        if self._grip and seen.gripper_width < seen.target_radius:
+        if self._grip and seen.gripper_width < self._radius:
             raise _Failure("the object slipped out of the hand")
         if self._journey is None and self._phase not in self._transits:
             if not is_resting(seen):
