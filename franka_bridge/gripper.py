@@ -109,7 +109,8 @@ class Gripper:
             else _in_background(device.open, _SPEED)
         )
         self._doing = closed, self._clock.now(), future
-        self._done, self._grasped = None, False
+        # The object is held until the fingers have really opened.
+        self._done, self._grasped = None, self._grasped and not closed
 
     def _finish(self, closed: bool, future: Future[bool], *, halted: bool) -> None:
         # A grasp that misses may return false, raise, or even return true.
@@ -118,7 +119,7 @@ class Gripper:
             self._grasped = grasps(self.width, self._diameter)
             self._done, self._misses = True, 0 if succeeded and self._grasped else self._misses + 1
         elif not closed and succeeded:
-            self._done = False
+            self._done = self._grasped = False
         elif not closed:
             self._error = f"the fingers did not open ({future.exception() or 'blocked'})"
         self._doing = None

@@ -67,12 +67,13 @@ class Session:
 
     def _attempt(self, homing: bool) -> Ending:
         loop = self.loop
+        if homing:
+            self.planner.go_to(loop.layout.start)
+        else:
+            self.planner.resume()
         while True:
             self._settle()
-            if homing:
-                self.planner.go_to(loop.layout.start)
-            else:
-                self.planner.resume()
+            self.planner.replan()
             joints, command = loop.state.joints, loop.plan()
             if command.status in ("unreachable", "failed"):
                 return Ending("unreachable", command.note)

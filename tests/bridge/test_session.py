@@ -174,6 +174,25 @@ def test_a_new_plan_is_confirmed_again(run, rig, controller):
     assert not trace["speeds"][-1].any()
 
 
+def test_an_arm_that_stays_stuck_is_a_fault_however_often_it_is_confirmed(run, rig, monkeypatch):
+    monkeypatch.setattr(rig.arm, "send", lambda velocity: None)
+    result, _ = run(*4 * [("`go`", "go")], ("clear", "q"), tracked=False)
+    assert [fault["kind"] for fault in result["faults"]] == ["controller"]
+    assert "stuck" in result["message"]
+
+
+def test_fingers_that_failed_to_open_are_opened_on_resuming(run, rig):
+    device = rig.gripper._device
+
+    def jammed(speed):
+        del device.open
+        return False
+
+    device.open = jammed
+    result, _ = run(("`go`", "go"), ("clear", "c"), ("resume", "r"), ("`go`", "go"), tracked=False)
+    assert (result["outcome"], device.width) == ("success", panda.OPEN_WIDTH)
+
+
 def test_a_stall_in_sending_is_a_late_fault(run, rig, monkeypatch):
     send = rig.arm.send
 
