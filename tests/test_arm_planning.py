@@ -148,7 +148,7 @@ def test_a_prior_of_seven_dimensions_still_plans(tmp_path):
         sizes,
         Stored(
             {"colouring": np.eye(sizes.size), "backbone.encoder.std": np.ones(36, np.float32)},
-            lenient=True,
+            optional=("",),
         ),
     )
     write_weights(tmp_path / "joints.safetensors", "scope-arm", sizes, blank.tensors, {})

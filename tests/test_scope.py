@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -5,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file, save_file
 from scipy.linalg import eigvalsh
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.weights import read_header
 from foresight_isaac.scope.backbone import DDIM_LEVELS, Backbone
 from foresight_isaac.scope.calibration import calibrate, coverage
 from foresight_isaac.scope.config import Context, ScopeCfg
@@ -201,7 +205,7 @@ def test_the_ensemble_finds_the_spread_of_a_denoiser_that_is_exactly_gaussian():
     model, context = random_model(modes=1, kept_modes=1)
     silent = ("backbone.outlet", "backbone.gate")
     tensors = {k: v for k, v in model.tensors.items() if not k.startswith(silent)}
-    model = Scope(model.cfg, Stored(tensors, lenient=True))
+    model = Scope(model.cfg, Stored(tensors, optional=silent))
     found = ensemble(model, context, 4096, np.random.default_rng(0)).covariance[0, 0]
     root = model.colouring * model.modes(context).scales[0]
     np.testing.assert_allclose(eigvalsh(found, root @ root.T), 1.05, atol=0.15)
@@ -232,3 +236,14 @@ def test_weights_of_format_1_give_the_tubes_that_they_gave():
         mixture = Scope.load("scope-people", stored / "scope-1.safetensors")(context)
         for name, found in mixture._asdict().items():
             np.testing.assert_allclose(found, expected[name], rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["backbone.outlet.bias", "colouring", "backbone.spare"])
+def test_weights_with_a_tensor_too_few_or_too_many_are_refused(tmp_path, name):
+    source = Path(__file__).parent / "stored" / "scope-1.safetensors"
+    tensors, metadata = load_file(source), {"foresight": json.dumps(read_header(source))}
+    if tensors.pop(name, None) is None:
+        tensors[name] = np.zeros(3)
+    save_file(tensors, tmp_path / "odd.safetensors", metadata)
+    with pytest.raises(InputError, match=name):
+        Scope.load("scope-people", tmp_path / "odd.safetensors")

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,10 @@ def read_header(path: Path) -> dict[str, Any]:
     try:
         with safetensors.safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {})["foresight"])
-    except (OSError, KeyError, safetensors.SafetensorError) as error:
+        version, *_ = itemgetter("format_version", "model", "config")(header)
+    except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: not a weights file from `foresight train` ({error})") from None
-    if header["format_version"] > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise InputError(f"{path}: written by a newer Foresight; upgrade to read it")
     return header
 
@@ -37,10 +39,10 @@ def read_weights(model: str, path: Path | str | None) -> tuple[dict[str, Any], d
 
 
 def finite(path: Path, tensors: dict[str, Array]) -> dict[str, Array]:
-    """The tensors read from `path`, unless they are unusable."""
+    """The tensors read from `path`, in single precision or more, unless they are unusable."""
     if not all(np.isfinite(value).all() for value in tensors.values()):
         raise InputError(f"{path}: the weights hold NaN or infinity")
-    return tensors
+    return {k: v.astype(np.promote_types(v.dtype, np.float32)) for k, v in tensors.items()}
 
 
 def write_weights(

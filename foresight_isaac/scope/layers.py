@@ -81,13 +81,16 @@ class Layers(ABC):
 class Stored(Layers):
     """Trained tensors on NumPy, which costs a quarter of PyTorch's time for each small operation.
 
-    With `lenient`, a tensor that is missing counts as zero.
+    A missing tensor whose name begins with one of the `optional` counts as zero.
+
+    Attributes:
+        unread: The names that no network has asked for.
     """
 
     xp = np
 
-    def __init__(self, tensors: Mapping[str, Array], lenient: bool = False) -> None:
-        self.tensors, self._lenient = dict(tensors), lenient
+    def __init__(self, tensors: Mapping[str, Array], optional: tuple[str, ...] = ()) -> None:
+        self.tensors, self.unread, self._optional = dict(tensors), set(tensors), optional
 
     def linear(self, name: str, inputs: int, outputs: int, activation: Activation = None) -> Layer:
         weight = np.ascontiguousarray(self.tensor(f"{name}.weight", outputs, inputs).T, np.float32)
@@ -105,7 +108,8 @@ class Stored(Layers):
 
     def tensor(self, name: str, *shape: int, learned: bool = False) -> Array:
         name = self._prefix + name
-        if self._lenient and name not in self.tensors:
+        self.unread.discard(name)
+        if name.startswith(self._optional) and name not in self.tensors:
             self.tensors[name] = np.zeros(shape, np.float32)
         if name not in self.tensors or self.tensors[name].shape != shape:
             raise InputError(f"{name} must be a tensor of shape {list(shape)}")

@@ -16,6 +16,9 @@ from foresight_isaac.scope.layers import Stored
 from foresight_isaac.scope.mixture import Mixture
 from foresight_isaac.scope.precision import RIDGE, PrecisionHead
 
+_SINCE_FORMAT_1 = ("backbone.encoder.attended", "backbone.encoder.attention", "backbone.placement")
+"""Layers that its files lack. At zero they do nothing."""
+
 
 class Modes(NamedTuple):
     """The likeliest K modes of B contexts. All but the weights are flattened to B·K rows.
@@ -63,12 +66,14 @@ class Scope:
     def load(cls, model: str, path: Path | str | None = None) -> "Scope":
         """Read the weights of `model` from `path`, or the shipped ones."""
         header, tensors = read_weights(model, path)
-        # Layers have been added since format 1. At zero they do nothing.
-        layers = Stored(tensors, lenient=header["format_version"] == 1)
+        layers = Stored(tensors, _SINCE_FORMAT_1 if header["format_version"] == 1 else ())
         try:
-            return cls(ScopeCfg.from_table(header["config"]), layers)
+            scope = cls(ScopeCfg.from_table(header["config"]), layers)
+            if layers.unread:
+                raise InputError(f"it has no place for {min(layers.unread)}")
         except InputError as error:
             raise InputError(f"{path}: the tensors do not fit their config: {error}") from None
+        return scope
 
     def __call__(self, context: Context) -> Mixture:
         """Calibrated tubes of the likeliest modes, with their joint covariance."""
