@@ -1,15 +1,19 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import inspect
 import os
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,21 +24,33 @@ ZERO: Any = np.int64(0)
 """For one kernel to pass to another, which a literal 0 would compile a second time."""
 
 
-def _cache_folder() -> str:
-    # Numba misses edits to a kernel that another file calls. Shared kernels all live in this
-    # package, so its content names the cache.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+def _digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:16]
+
+
+def _kernel_files(module: str) -> set[Path]:
+    """The files whose kernels that module imports, and so on down."""
+    kernels = (each for each in vars(sys.modules[module]).values() if is_jitted(each))
+    others = {kernel.py_func.__module__ for kernel in kernels} - {module}
+    return {Path(inspect.getfile(sys.modules[name])) for name in others}.union(
+        *map(_kernel_files, others)
+    )
+
+
+@cache
+def _cache_folder(module: str) -> str:
+    """Numba misses edits to a kernel that another file calls, so those files name the folder."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "foresight")
-    root = Path(numba.config.CACHE_DIR or home)
-    return str(root / "kernels" / hashlib.sha256(sources).hexdigest()[:16])
+    root = Path(numba.config.CACHE_DIR or home, "kernels")
+    return str(root / _GEOMETRY / _digest(_kernel_files(module)))
 
 
-CACHE = _cache_folder()
+_GEOMETRY = _digest(Path(__file__).parent.glob("*.py"))
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
-        shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE
+        shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(function.__module__)
         try:
             compile_lazily = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
             return cast(Function, compile_lazily(function))
