@@ -25,7 +25,7 @@ def save_preview(file: Path, layout: ShelfLayout, workspace: Array, paths: dict[
     """Draw the joint paths [L, 7] in the scene, and describe them in a few lines."""
     limiter, lines = Limiter(layout.scenario.robot, workspace), []
     paths = {phase: _resampled(path) for phase, path in paths.items()}
-    tools = {phase: np.array([tool_point(q) for q in path]) for phase, path in paths.items()}
+    tools = {phase: tool_point(path) for phase, path in paths.items()}
     image = Image.new("RGB", (len(_VIEWS) * _PANEL_PX, _PANEL_PX), "white")
     for index, (title, axes) in enumerate(_VIEWS.items()):
         panel = _Panel(image, index * _PANEL_PX, axes, workspace)

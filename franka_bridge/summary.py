@@ -56,7 +56,7 @@ def to_result(
         outcome, message = "fault", "the controller has finished, but the object is not placed"
     details: dict[str, Any] = _UNMEASURED | {"contact_log": []} | verdict
     shared = {name: details.pop(name) for name in Result.__dataclass_fields__ if name in details}
-    tools = np.array([tool_point(np.array(row["robot"][:7])) for row in driven])
+    tools = tool_point(np.reshape([row["robot"][:7] for row in driven], (-1, 7)))
     faults = [row for row in rows if "fault" in row]
     return Result(
         scenario=setup["scenario"],

@@ -85,7 +85,7 @@ class ShelfView:
         return self._scenery.camera.project(points)[:, :2]
 
     def _tool_pixels(self, joints: Array) -> Array:
-        return self._pixels(np.array([tool_point(q.astype(np.float64)) for q in joints]))
+        return self._pixels(tool_point(joints))
 
 
 def _draw_tubes(

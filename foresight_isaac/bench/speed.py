@@ -23,6 +23,15 @@ from foresight_isaac.sim.headless import run_episode
 FIRST_SEED = 3000
 _ENOUGH_TIMINGS, _ENOUGH_S, _MOST_EPISODES = 1500, 3.0, 20
 
+_EVERYWHERE = [-30, -30, 30, 30]
+SQUARE = {
+    "kind": "crowd",
+    "timeout_s": 15,
+    "robot": {"start": [-7, 0], "goal": [7, 0]},
+    "crowd": {"flows": [{"count": 900, "start": _EVERYWHERE, "goal": _EVERYWHERE}]},
+}
+"""A scenario with 900 people on 60 m by 60 m."""
+
 Case = Callable[[int], Iterator[list[float]]]
 """Given a number of threads, yields the seconds that each call took, an episode at a time."""
 
@@ -106,11 +115,7 @@ def _threaded(scenario: ScenarioFile, threads: int) -> ScenarioFile:
 
 
 def _square() -> ScenarioFile:
-    """900 people on 60 m by 60 m."""
-    everywhere = [-30, -30, 30, 30]
-    flows = [{"count": 900, "start": everywhere, "goal": everywhere}]
-    table = {"kind": "crowd", "timeout_s": 15, "crowd": {"flows": flows}}
-    return check_scenario(Path("square"), table | {"robot": {"start": [-7, 0], "goal": [7, 0]}})
+    return check_scenario(Path("square"), SQUARE)
 
 
 def _cluttered() -> ScenarioFile:

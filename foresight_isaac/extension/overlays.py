@@ -32,7 +32,7 @@ class Stroke(NamedTuple):
 def strokes(command: Command, shown: Collection[str]) -> Iterator[Stroke]:
     """The lines of the overlays named in `shown`."""
     is_arm = len(command.velocity) > 2
-    to_world = _tool_points if is_arm else _above_floor
+    to_world = tool_point if is_arm else _above_floor
     if command.tubes is not None and (REFERENCE if is_arm else FORECASTS) in shown:
         yield from _tubes(command.tubes, to_world, _ORANGE)
     if command.hand_tubes is not None and HANDS in shown:
@@ -86,8 +86,3 @@ def _rings(means: Array, covariances: Array, to_world: Callable[[Array], Array])
 
 def _above_floor(points: Array) -> Array:
     return np.concatenate([points, np.full_like(points[..., :1], _HEIGHT_M)], axis=-1)
-
-
-def _tool_points(joints: Array) -> Array:
-    rows = np.array(joints, np.float64, order="C").reshape(-1, 7)
-    return np.reshape([tool_point(row) for row in rows], (*joints.shape[:-1], 3))

@@ -87,9 +87,19 @@ def link_frames(joints: Array) -> Array:
 
 
 def tool_point(joints: Array) -> Array:
-    """Position [3] of the point between the fingertips."""
-    hand = link_frames(joints)[HAND]
-    return hand[:, 3] + TCP_Z * hand[:, 2]
+    """Positions [..., 3] of the point between the fingertips, for joints [..., 7]."""
+    rows = np.array(joints[..., :7], np.float64, order="C").reshape(-1, 7)
+    return _tool_points(rows).reshape(*joints.shape[:-1], 3)
+
+
+@kernel
+def _tool_points(rows: Array) -> Array:
+    points = np.empty((len(rows), 3))
+    for n in range(len(rows)):
+        hand = link_frames(rows[n])[HAND]
+        for axis in range(3):
+            points[n, axis] = hand[axis, 3] + TCP_Z * hand[axis, 2]
+    return points
 
 
 @kernel
