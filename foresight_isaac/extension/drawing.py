@@ -19,8 +19,14 @@ class Drawing:
         starts, ends, colours = (list[tuple[float, ...]]() for _ in range(3))
         widths: list[float] = []
         for points, colour, width in strokes:
-            starts += map(tuple, points[..., :-1, :].reshape(-1, 3).tolist())
-            ends += map(tuple, points[..., 1:, :].reshape(-1, 3).tolist())
+            corners, each = (
+                list(zip(*points.reshape(-1, 3).T.tolist(), strict=True)),
+                points.shape[-2],
+            )
+            first, last = corners.copy(), corners
+            del first[each - 1 :: each], last[::each]
+            starts += first
+            ends += last
             colours += [colour] * (len(starts) - len(colours))
             widths += [width] * (len(starts) - len(widths))
         if self._has_drawn:

@@ -65,23 +65,24 @@ def solid_strokes(solid: Solid) -> Iterator[Stroke]:
 def _tubes(
     tubes: Tubes, to_world: Callable[[Array], Array], colour: tuple[float, ...]
 ) -> Iterator[Stroke]:
-    stride = -(-len(tubes.times) // _MOST_RINGS)
-    for body, mode in np.argwhere(tubes.weights > _LEAST_WEIGHT):
-        means, strength = tubes.means[body, mode], float(np.sqrt(tubes.weights[body, mode]))
-        yield Stroke(to_world(np.vstack([tubes.origins[body], means])), (*colour, strength), 2)
-        rings = _rings(means[::stride], tubes.covariances[body, mode, ::stride], to_world)
-        yield Stroke(rings, (*colour, strength / 2), 1)
+    stride, likely = -(-len(tubes.times) // _MOST_RINGS), tubes.weights > _LEAST_WEIGHT
+    means, origins = tubes.means[likely], tubes.origins[likely.nonzero()[0]]
+    paths = to_world(np.concatenate([origins[:, None], means], 1))
+    rings = _rings(means[:, ::stride], tubes.covariances[likely][:, ::stride], to_world)
+    for mode, strength in enumerate(np.sqrt(tubes.weights[likely]).tolist()):
+        yield Stroke(paths[mode], (*colour, strength), 2)
+        yield Stroke(rings[mode], (*colour, strength / 2), 1)
 
 
 def _rings(means: Array, covariances: Array, to_world: Callable[[Array], Array]) -> Array:
-    """Principal ellipses [T, 1 or 3, L, 3] of Gaussians [T, d], carried into the world."""
-    dim = means.shape[1]
-    nudged = to_world(means[:, None] + 1e-5 * np.eye(dim + 1, dim, k=-1))
-    slopes = (nudged[:, 1:] - nudged[:, :1]) / 1e-5
-    variances, axes = np.linalg.eigh(slopes.swapaxes(1, 2) @ covariances @ slopes)
-    radii = axes.swapaxes(1, 2) * np.sqrt(variances.clip(0))[..., None]
+    """Principal ellipses [M, T, 1 or 3, L, 3] of Gaussians [M, T, d], carried into the world."""
+    dim = means.shape[2]
+    nudged = to_world(means[:, :, None] + 1e-5 * np.eye(dim + 1, dim, k=-1))
+    slopes = (nudged[:, :, 1:] - nudged[:, :, :1]) / 1e-5
+    variances, axes = np.linalg.eigh(slopes.swapaxes(2, 3) @ covariances @ slopes)
+    radii = axes.swapaxes(2, 3) * np.sqrt(variances.clip(0))[..., None]
     planes = [[1, 2]] if dim == 2 else [[1, 2], [0, 2], [0, 1]]
-    return nudged[:, None, :1] + _CIRCLE @ radii[:, planes]
+    return nudged[:, :, None, :1] + _CIRCLE @ radii[:, :, planes]
 
 
 def _above_floor(points: Array) -> Array:

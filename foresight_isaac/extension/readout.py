@@ -1,6 +1,7 @@
 """The live figures."""
 
 import math
+from statistics import median
 
 import omni.ui as ui
 
@@ -34,24 +35,24 @@ class Readout:
 
 def _describe(loaded: Loaded) -> dict[str, str]:
     scene, episode = loaded.scene, loaded.scene.episode
-    result, command = loaded.result(episode), episode.command
+    judge, command, times = episode.task.judge, episode.command, loaded.controller.milliseconds
     outcome = "running" if episode.time else "ready"
     if scene.is_over:
-        outcome = "error" if scene.failure else result.outcome
+        outcome = "error" if scene.failure else episode.outcome
     texts = {
-        "Outcome": f"{outcome}, contacts: {result.contacts}",
-        "Time": f"{result.time_s:.2f} s of {episode.scenario.timeout_s:g} s",
+        "Outcome": f"{outcome}, contacts: {len(judge.contacts)}",
+        "Time": f"{episode.time:.2f} s of {episode.scenario.timeout_s:g} s",
     }
-    if math.isfinite(now := episode.task.judge.clearance):
-        texts["Clearance"] = f"{now:.3f} m, least {result.min_clearance_m:.3f} m"
+    if math.isfinite(judge.clearance):
+        texts["Clearance"] = f"{judge.clearance:.3f} m, least {judge.min_clearance:.3f} m"
     if command is None:
         return texts
     return texts | {
         "Doing": ", ".join(filter(None, [command.note, "the guard stepped in" * command.guarded])),
         "Certificate": _certificate(command),
         "Costs": ", ".join(f"{name} {value:.3g}" for name, value in command.costs.items()),
-        "Latency": "median {p50:.1f} ms, p99 {p99:.1f} ms".format_map(result.plan_ms)
-        + f", late ticks: {result.deadline_misses}",
+        "Latency": f"lately {median(times):.1f} ms, at worst {max(times):.1f} ms, "
+        f"late ticks: {episode.deadline_misses}",
     }
 
 

@@ -35,6 +35,7 @@ class Episode:
     Attributes:
         time: Simulated seconds.
         command: The controller's latest, with its plan and tubes.
+        deadline_misses: Ticks that took the controller longer than a tick.
         on_command: Called with each, for those who draw.
     """
 
@@ -56,6 +57,7 @@ class Episode:
         self._in_flight: deque[tuple[float, Command]] = deque()
         self._rows: list[dict[str, Any]] = []
         self._plan_s: list[float] = []
+        self.deadline_misses = 0
         self._ending: tuple[Outcome, str] | None = None
 
     def advance(self) -> bool:
@@ -95,15 +97,20 @@ class Episode:
                 watch(self)
         return self
 
+    @property
+    def outcome(self) -> Outcome:
+        """An episode that is not over counts as aborted."""
+        outcome = self._ending[0] if self._ending else "aborted"
+        return "collision" if self.task.judge.contacts and outcome != "error" else outcome
+
     def result(self, scenario: str, planner: str) -> Result:
-        """The figures so far, under these names. An episode that is not over counts as aborted."""
-        judge, (outcome, message) = self.task.judge, self._ending or ("aborted", "")
-        milliseconds = 1000 * np.array(self._plan_s)
+        """The figures so far, under these names."""
+        judge = self.task.judge
         return Result(
             scenario=scenario,
             planner=planner,
             seed=self.seed,
-            outcome="collision" if judge.contacts and outcome != "error" else outcome,
+            outcome=self.outcome,
             reached=self.task.reached,
             contacts=len(judge.contacts),
             hard_collisions=judge.hard_collisions,
@@ -112,9 +119,9 @@ class Episode:
             min_clearance_m=judge.min_clearance if judge.min_clearance < math.inf else None,
             guard_interventions=sum(row["guarded"] for row in self._rows),
             infeasible_steps=sum(not row["feasible"] for row in self._rows),
-            deadline_misses=int((milliseconds > 1000 / self.scenario.robot.rate_hz).sum()),
-            plan_ms=latencies(milliseconds),
-            message=message,
+            deadline_misses=self.deadline_misses,
+            plan_ms=latencies(1000 * np.array(self._plan_s)),
+            message=self._ending[1] if self._ending else "",
             contact_log=[asdict(contact) for contact in judge.contacts],
             details=self.task.details(),
         )
@@ -140,6 +147,7 @@ class Episode:
             return
         finally:
             self._plan_s.append(perf_counter() - began)
+            self.deadline_misses += self._plan_s[-1] > 1 / self.scenario.robot.rate_hz
         if self._plan_s[-1] > self.scenario.planner_timeout_s:
             self._ending = "error", f"a step took {self._plan_s[-1]:.3g} s, over planner_timeout_s"
         elif command.status == "unreachable":

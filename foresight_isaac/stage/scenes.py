@@ -102,8 +102,8 @@ def show_people(stage: Usd.Stage, points: Array, present: Array, frame: int | No
     positions = np.column_stack([points, np.zeros(len(points))]).astype(np.float32)
     with Sdf.ChangeBlock():
         people.GetPositionsAttr().Set(Vt.Vec3fArray.FromNumpy(positions), time)
-        absent = np.setdiff1d(np.arange(len(points)), present)
-        people.GetInvisibleIdsAttr().Set(absent.tolist(), time)
+        absent = np.delete(np.arange(len(points), dtype=np.int64), present)
+        people.GetInvisibleIdsAttr().Set(Vt.Int64Array.FromNumpy(absent), time)
 
 
 def _disc(name: str, radius: float, height: float, x: float, y: float, z: float) -> Solid:
