@@ -1,5 +1,7 @@
 """A crowd episode from above."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -15,7 +17,7 @@ Colour = tuple[int, ...]
 _FLOOR, _WALL, _GOAL = (247, 246, 242), (62, 70, 84), (40, 166, 98)
 _ROBOT, _PERSON, _ALARM = (28, 104, 214), (236, 128, 36), (214, 36, 48)
 _MAX_PIXELS, _MAX_METRES, _OVERSAMPLE = np.array([960, 600]), np.array([36, 22.5]), 2
-_CIRCLE, _LEAST_PX = unit_circle(24), 5
+_CIRCLE, _LEAST_PX, _OFF_SCREEN_M = unit_circle(24), 5, 3.0
 
 
 class CrowdView:
@@ -42,7 +44,7 @@ class CrowdView:
         )
         image = Image.new("RGB", (self.size[0] * _OVERSAMPLE, self.size[1] * _OVERSAMPLE), _FLOOR)
         self._pen = ImageDraw.Draw(image, "RGBA")
-        self._disc(layout.goal, robot_cfg.goal_tolerance, (*_GOAL, 70), _GOAL)
+        self._discs(layout.goal[None], robot_cfg.goal_tolerance, (*_GOAL, 70), _GOAL)
         self._line(np.vstack([trace["robot"][trace["t"] <= time], robot]), (*_ROBOT, 70), 1.5)
         if command is not None and command.tubes is not None:
             # People's tubes are cut to the plan's length; a maze's tube is the robot's own path.
@@ -58,9 +60,11 @@ class CrowdView:
                     np.vstack([robot, command.plan]), _ROBOT if command.feasible else _ALARM, 2.5
                 )
         radius, people = layout.scenario.crowd.radius, people[~np.isnan(people[:, 0])]
-        for person, distance in zip(people, lengths(people - robot), strict=True):
-            self._disc(person, radius, _ALARM if distance < radius + robot_cfg.radius else _PERSON)
-        self._disc(robot, robot_cfg.radius, _ROBOT)
+        people = people[(np.abs(people - self._centre) < self._half + _OFF_SCREEN_M).all(1)]
+        touched = lengths(people - robot) < radius + robot_cfg.radius
+        self._discs(people[~touched], radius, _PERSON)
+        self._discs(people[touched], radius, _ALARM)
+        self._discs(robot[None], robot_cfg.radius, _ROBOT)
         if "heading" in trace:
             angle = np.interp(time, trace["t"], trace["heading"])
             nose = robot + robot_cfg.radius * np.array([np.cos(angle), np.sin(angle)])
@@ -72,20 +76,22 @@ class CrowdView:
         outlines = tubes.means[:, :, :steps, None] + _CIRCLE @ roots.swapaxes(-1, -2)
         for person, mode in np.argwhere(tubes.weights > 0.05):
             strength = np.sqrt(tubes.weights[person, mode])
-            for outline in outlines[person, mode]:
-                self._pen.polygon(self._pixels(outline), (*_PERSON, round(34 * strength)))
+            fill = (*_PERSON, round(34 * strength))
+            for outline in self._pixels(outlines[person, mode]):
+                self._pen.polygon(outline, fill)
             path = np.vstack([tubes.origins[person], tubes.means[person, mode, :steps]])
             self._line(path, (*_PERSON, round(200 * strength)), 1)
 
-    def _pixels(self, points: Array) -> list[float]:
+    def _pixels(self, points: Array) -> list[Any]:
+        """Shapes [..., L, 2] as nested lists, each shape flattened."""
         middle = np.array(self.size) * _OVERSAMPLE / 2
-        return (middle + (points - self._centre) * [self._scale, -self._scale]).ravel().tolist()
+        pixels = middle + (points - self._centre) * [self._scale, -self._scale]
+        return pixels.reshape(*points.shape[:-2], 2 * points.shape[-2]).tolist()
 
     def _line(self, points: Array, colour: Colour, width: float) -> None:
         self._pen.line(self._pixels(points), colour, round(width * _OVERSAMPLE))
 
-    def _disc(self, centre: Array, radius: float, fill: Colour, edge: Colour = _FLOOR) -> None:
-        corners = centre + max(radius, _LEAST_PX * _OVERSAMPLE / self._scale) * np.array(
-            [[-1, 1], [1, -1]]
-        )
-        self._pen.ellipse(self._pixels(corners), fill, edge, _OVERSAMPLE)
+    def _discs(self, centres: Array, radius: float, fill: Colour, edge: Colour = _FLOOR) -> None:
+        corners = max(radius, _LEAST_PX * _OVERSAMPLE / self._scale) * np.array([[-1, 1], [1, -1]])
+        for box in self._pixels(centres[:, None] + corners):
+            self._pen.ellipse(box, fill, edge, _OVERSAMPLE)

@@ -1,5 +1,6 @@
 """A small software renderer, so that arm videos work on machines without OpenGL."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.geometry.jit import vector_kernel
+from foresight_isaac.geometry.jit import inner_kernel
 
 
 class Mesh(NamedTuple):
@@ -47,8 +48,8 @@ class Camera:
     def project(self, points: Array) -> Array:
         """Column, row and inverse depth [N, 3] of world points [N, 3]."""
         local = (points - self.eye) @ self.axes.T
-        nearness = 1 / np.maximum(local[:, 2:], 0.05)
-        return np.hstack([local[:, :2] * self.focal * nearness + np.array(self.size) / 2, nearness])
+        _divide_by_depth(local, self.focal, *self.size)
+        return local
 
 
 class Canvas:
@@ -66,7 +67,15 @@ class Canvas:
         _paint(self.camera.project(mesh.vertices), *mesh, self._light, self.pixels, self.nearness)
 
 
-@vector_kernel
+@inner_kernel
+def _divide_by_depth(points: Array, focal: float, width: int, height: int) -> None:
+    for n in range(len(points)):
+        points[n, 2] = 1 / max(points[n, 2], 0.05)
+        points[n, 0] = points[n, 0] * focal * points[n, 2] + width / 2
+        points[n, 1] = points[n, 1] * focal * points[n, 2] + height / 2
+
+
+@inner_kernel
 def _paint(
     projected: Array,
     vertices: Array,
@@ -83,20 +92,21 @@ def _paint(
         bx, by = projected[b, 0] - ax, projected[b, 1] - ay
         cx, cy = projected[c, 0] - ax, projected[c, 1] - ay
         area = bx * cy - by * cx
-        if abs(area) < 1e-9:
+        top, bottom = int(ay + min(0, by, cy)) + 1, int(ay + max(0, by, cy)) + 1
+        if abs(area) < 1e-9 or top == bottom:
             continue
-        left, right = max(int(ax + min(0, bx, cx)) + 1, 0), min(int(ax + max(0, bx, cx)) + 1, width)
-        top, bottom = (
-            max(int(ay + min(0, by, cy)) + 1, 0),
-            min(int(ay + max(0, by, cy)) + 1, height),
-        )
-        shade = -1.0
-        for row in range(top, bottom):
-            for column in range(left, right):
-                x, y = column - ax, row - ay
-                u, v = (x * cy - y * cx) / area, (y * bx - x * by) / area
-                near = (1 - u - v) * projected[a, 2] + u * projected[b, 2] + v * projected[c, 2]
-                if min(u, v, 1 - u - v) >= -1e-6 and near > nearness[row, column]:
+        shade, depth = -1.0, projected[a, 2]
+        to_b, to_c = (projected[b, 2] - depth) / area, (projected[c, 2] - depth) / area
+        for row in range(max(top, 0), min(bottom, height)):
+            y = row - ay
+            left, right = _cut(1e9, -1e9, y, 0.0, 0.0, bx, by)
+            left, right = _cut(left, right, y, 0.0, 0.0, cx, cy)
+            left, right = _cut(left, right, y, bx, by, cx, cy)
+            first, last = max(ax + left - 1e-6, -0.5), min(ax + right + 1e-6, width - 0.5)
+            for column in range(math.ceil(first), math.floor(last) + 1):
+                x = column - ax
+                near = depth + (x * cy - y * cx) * to_b + (y * bx - x * by) * to_c
+                if near > nearness[row, column]:
                     if shade < 0:
                         shade = 255 * _brightness(vertices, a, b, c, light, -np.sign(area))
                     nearness[row, column] = near
@@ -104,7 +114,16 @@ def _paint(
                         pixels[row, column, channel] = shade * colours[face, channel]
 
 
-@vector_kernel
+@inner_kernel
+def _cut(
+    left: float, right: float, y: float, x0: float, y0: float, x1: float, y1: float
+) -> tuple[float, float]:
+    """The span, widened to where the row at `y` crosses an edge, if it does."""
+    x, crosses = x0 + (x1 - x0) * (y - y0) / (y1 - y0 + 1e-12), (y0 < y) != (y1 < y)
+    return min(left, x if crosses else left), max(right, x if crosses else right)
+
+
+@inner_kernel
 def _brightness(vertices: Array, a: int, b: int, c: int, light: Array, facing: float) -> float:
     squared, lit = 1e-30, 0.0
     for k in range(3):

@@ -15,7 +15,7 @@ from foresight_isaac.core.messages import Command
 from foresight_isaac.core.results import Trace
 from foresight_isaac.core.rotations import rotation_matrix
 from foresight_isaac.core.tubes import Tubes
-from foresight_isaac.geometry.panda import tool_point
+from foresight_isaac.geometry.panda import LINKS, tool_point
 from foresight_isaac.scenario.hand_shape import hand_pose
 from foresight_isaac.scenario.reach import ReachLayout
 from foresight_isaac.scenario.shelf_layout import ShelfLayout
@@ -51,7 +51,7 @@ class ShelfView:
         eye = focus + 2.0 * np.array([np.cos(bearing), np.sin(bearing), 0.2])
         pixels = self.size[0] * _OVERSAMPLE, self.size[1] * _OVERSAMPLE
         self._scenery = Canvas(Camera(eye, focus, pixels, 1.25 * pixels[0]), _BACKGROUND)
-        self._scenery.paint(_gather(stage.GetDefaultPrim()))
+        self._scenery.paint(Mesh.join([_gather(stage.GetDefaultPrim()), self._links.pop(LINKS[0])]))
 
     def draw(self, time: float, command: Command | None) -> Image.Image:
         """The scene at `time`, with the tool point's reference, tube, rollouts and plan."""
@@ -59,8 +59,9 @@ class ShelfView:
         tick = np.searchsorted(trace["t"], time + 1e-9) - 1
         now = {name: trace[name][tick] for name in ("object", "boxes", "hands") if name in trace}
         robot = trace["robot"][tick]
-        for name, pose in link_poses(robot[:7], robot[7]).items():
-            canvas.paint(_moved(self._links[name], pose[:, 3], pose[:, :3]))
+        frames = link_poses(robot[:7], robot[7])
+        for name, link in self._links.items():
+            canvas.paint(_moved(link, frames[name][:, 3], frames[name][:, :3]))
         poses = [[*now["object"], 0, 0, 0], *now.get("boxes", [])] if self._loose else []
         hands = [hand_pose(h[:3], h[3:6]) for h in now.get("hands", []) if np.isfinite(h).all()]
         meshes = [*self._loose, *[self._hand] * len(hands)]
