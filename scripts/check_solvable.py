@@ -7,6 +7,7 @@ An episode that even this fails says more about the scene than about any planner
 
 import argparse
 
+from foresight_isaac.cli.plumbing import add_seeds
 from foresight_isaac.scenario.catalogue import members
 from foresight_isaac.scenario.loading import load_scenario, parse_overrides
 from foresight_isaac.sim.oracle import ORACLES, run_oracle
@@ -17,14 +18,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scenarios", nargs="+", metavar="SUITE_OR_FILE")
     parser.add_argument("--oracle", choices=ORACLES, default=next(iter(ORACLES)))
-    parser.add_argument("--seeds", default="0:10", metavar="A:B")
+    add_seeds(parser.add_argument)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
-    seeds, solved, total = range(*map(int, args.seeds.split(":"))), 0, 0
+    solved = total = 0
     for wanted in args.scenarios:
         for name in members(wanted):
             scenario = load_scenario(name, parse_overrides(args.set))
-            results = [run.result for run in run_oracle(scenario, args.oracle, seeds)]
+            results = [run.result for run in run_oracle(scenario, args.oracle, args.seeds)]
             failed = [f"{r.seed} ({r.outcome})" for r in results if r.outcome != "success"]
             print(f"{name}: failed {', '.join(failed) or 'none'}", flush=True)
             solved, total = solved + len(results) - len(failed), total + len(results)

@@ -190,6 +190,23 @@ def test_constant_velocity_reproduces_the_known_errors(shared_data, capsys):
     assert scores["ade"] == pytest.approx((1.075 + 0.427) / 2, abs=1e-3)
 
 
+def test_calibrating_on_one_day_gives_tubes_that_hold_on_another(rng, tmp_path, capsys):
+    monday, tuesday, few = (
+        write(tmp_path / f"{people}.csv", crowd(rng, people, 50, acceleration=0.02, noise=0.01))
+        for people in (40, 41, 29)
+    )
+    weights = tmp_path / "hall.safetensors"
+    assert main(["calibrate", few, "--out", str(weights)]) == 2
+    assert "these recordings have 29" in capsys.readouterr().err
+    command(capsys, "calibrate", monday, "--out", weights)
+    before, after = (
+        command(capsys, "evaluate", "scope", tuesday, *more)
+        for more in ([], ["--weights", weights])
+    )
+    assert abs(after["coverage_90"] - 0.9) < 0.05 < abs(before["coverage_90"] - 0.9)
+    assert after["ade"] == before["ade"]
+
+
 def test_the_shipped_tubes_beat_the_kalman_filter_on_people_they_never_saw(shared_data, capsys):
     recording = shared_data / "eth_ucy" / "crowds_zara02.txt"
     scope, kalman = (

@@ -127,6 +127,15 @@ def test_columns_gaps_and_units_are_read(tmp_path):
         read_trials([tmp_path])
 
 
+@pytest.mark.parametrize(("separator", "decimal"), [(";", ","), ("\t", ","), ("\t", ".")])
+def test_a_spreadsheets_hands_are_the_same(tmp_path, separator, decimal):
+    palms = reach(np.arange(0, 4, 1 / 30))
+    rows = [separator.join(map(str, row)).replace(".", decimal) for row in ["xyz", *palms]]
+    (tmp_path / "a.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
+    ((track,),) = read_trials([tmp_path]).values()
+    np.testing.assert_array_equal(track.palms, palms)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

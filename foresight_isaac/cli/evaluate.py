@@ -11,7 +11,7 @@ from foresight_isaac.core.files import claim
 from foresight_isaac.forecast.config import ForecasterCfg, ForecasterName
 from foresight_isaac.forecast.forecasters import make_forecaster, weights_key
 from foresight_isaac.forecast.tracks import Forecaster
-from foresight_isaac.recordings.table import read_recordings
+from foresight_isaac.recordings.table import read_all
 from foresight_isaac.scenario.loading import parse_overrides
 from foresight_isaac.training.evaluation import WindowCfg, evaluate
 from foresight_isaac.training.scoring import METRICS
@@ -32,11 +32,7 @@ def main(args: argparse.Namespace) -> int:
         defaults = _RESPONSE_WINDOWS if args.forecaster in _RESPONSE_MODELS else {}
         windows = WindowCfg.from_table(defaults | given)
         forecaster = _forecaster(args, windows)
-        recordings = [
-            recording
-            for path in dict.fromkeys(args.recordings)
-            for recording in read_recordings(path, args.fps, args.unit, args.columns)
-        ]
+        recordings = read_all(args.recordings, args.fps, args.unit, args.columns)
         scores = evaluate(forecaster, recordings, windows)
         if args.plot:
             from foresight_isaac.bench.calibration_plot import plot_calibration

@@ -23,11 +23,13 @@ def add_model_commands(command: Callable[[str, str, str], Add]) -> None:
     add("--backbone", type=Path, metavar="FILE", help="keep this SCOPE model, with a new head")
     add_output(add, "FILE", "the .safetensors file to write", required=True)
 
+    add = command("calibrate", "calibrate", "Fit the width of SCOPE's tubes to recorded people.")
+    _add_recordings(add)
+    add_output(add, "FILE", "the .safetensors file to write", required=True)
+
     add = command("evaluate", "evaluate", "Score a forecaster on recorded people.")
     add("forecaster", help="scope, linres, kalman, constant-velocity, ..., or module:name")
-    add("recordings", type=Path, nargs="+", metavar="recording", help="files or folders")
-    add("--weights", type=Path, metavar="FILE", help="in place of the shipped ones")
-    add_recording(add)
+    _add_recordings(add)
     add("--horizon", type=int, metavar="STEPS", help="default: 12, or 8 for a response model")
     add("--dt", type=float, metavar="SECONDS", help="default: 0.4, or 0.25 for a response model")
     add("--stride", type=int, metavar="STEPS", help="from one scored moment to the next")
@@ -39,6 +41,12 @@ def add_model_commands(command: Callable[[str, str, str], Add]) -> None:
     add = command("speed", "speed", "Time the controllers and forecasts on this computer.")
     add("cases", nargs="*", metavar="case", help="only those whose names contain one of these")
     add("--threads", type=number(int, 1, 257), default=1, help="for the MPPI rollouts")
+
+
+def _add_recordings(add: Add) -> None:
+    add("recordings", type=Path, nargs="+", metavar="recording", help="files or folders")
+    add("--weights", type=Path, metavar="FILE", help="in place of the shipped ones")
+    add_recording(add)
 
 
 def _add_settings(add: Add, summary: str) -> None:

@@ -14,7 +14,7 @@ from foresight_isaac.cli.output import note, report, working
 from foresight_isaac.core.errors import InputError
 from foresight_isaac.core.files import claim
 from foresight_isaac.core.weights import read_weights, write_weights
-from foresight_isaac.recordings.table import read_recordings
+from foresight_isaac.recordings.table import read_all
 from foresight_isaac.recordings.wrists import read_trials
 from foresight_isaac.scenario.loading import parse_overrides
 from foresight_isaac.training.checkpoints import resumable
@@ -59,11 +59,7 @@ def _job(args: argparse.Namespace) -> Job:
         raise InputError("--only-data: needs --data")
     if args.device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device: PyTorch finds no CUDA device; valid choices here: cpu")
-    recordings = [
-        recording
-        for path in (args.data if args.model != "scope-hand" else ())
-        for recording in read_recordings(path, args.fps, args.unit, args.columns)
-    ]
+    crowds = args.data if args.model != "scope-hand" else ()
     return Job(
         seed=args.seed,
         scale=args.scale,
@@ -71,7 +67,7 @@ def _job(args: argparse.Namespace) -> Job:
         paths=args.data,
         fps=args.fps,
         unit=args.unit,
-        recordings=recordings,
+        recordings=read_all(crowds, args.fps, args.unit, args.columns),
         simulated=not args.only_data,
         settings=parse_overrides(args.set),
         backbone=args.backbone,

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,14 @@ _NOT_DATA = re.compile(r"\.|readme|licen[cs]e", re.IGNORECASE)
 _WALKING_SPEEDS, _CREEPING = (0.3, 4.0), 0.01
 _MAX_GAP_S, _SPEED_WINDOW_S = 2.0, 0.4
 _ETH_STRIDE, _ETH_FPS = 10, 25.0
+
+
+def read_all(
+    paths: Iterable[Path], fps: float | None, unit: str | None, columns: str | None
+) -> list[Recording]:
+    """Files and folders. One that is named twice counts once."""
+    unique = dict.fromkeys(paths)
+    return [one for path in unique for one in read_recordings(path, fps, unit, columns)]
 
 
 def read_recordings(

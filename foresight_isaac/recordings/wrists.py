@@ -39,7 +39,11 @@ def read_trials(
 
 def _read(path: Path, fps: float, scale: float) -> list[HandTrack]:
     """A column named t or time overrides `fps`. A hand is absent where a cell is empty or NaN."""
-    reader = csv.reader(io.StringIO(read_text(path, max_megabytes=200)))
+    text = read_text(path, max_megabytes=200).lstrip("\r\n")
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    # Between other separators, a comma is a decimal mark.
+    lines = io.StringIO(text if separator == "," else text.replace(",", "."))
+    reader = csv.reader(lines, delimiter=separator)
     try:
         names = [name.strip().lower() for name in next(reader, [])]
         stems = [n[:-1] for n in names if n[-1:] == "x" and {n[:-1] + k for k in "yz"} <= {*names}]
