@@ -1,3 +1,3 @@
 """Foresight moves robots among people. `foresight_isaac.api` has the Python interface."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -17,7 +17,7 @@ from foresight_isaac.sim.headless import run_episode
 Check = tuple[str, Callable[[], str]]
 """A name, and a function that says what it found or raises."""
 
-_LIBRARIES = ("numpy", "scipy", "numba", "torch", "mujoco", "shapely")
+_LIBRARIES = ("numpy", "scipy", "numba", "mujoco", "shapely")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -43,6 +43,8 @@ def _checks(sim: str) -> Iterator[Check]:
         from foresight_isaac.extension.checkup import checks
 
         yield from checks()
+    else:  # Only training needs it.
+        yield "torch", partial(_version, "torch")
     for name in ("corridor", "shelf"):
         yield f"{name}: whole episode", partial(_episode, name, sim)
 
