@@ -193,11 +193,11 @@ def test_constant_velocity_reproduces_the_known_errors(shared_data, capsys):
 def test_calibrating_on_one_day_gives_tubes_that_hold_on_another(rng, tmp_path, capsys):
     monday, tuesday, few = (
         write(tmp_path / f"{people}.csv", crowd(rng, people, 50, acceleration=0.02, noise=0.01))
-        for people in (40, 41, 29)
+        for people in (45, 46, 25)
     )
     weights = tmp_path / "hall.safetensors"
     assert main(["calibrate", few, "--out", str(weights)]) == 2
-    assert "these recordings have 29" in capsys.readouterr().err
+    assert "needs 30 people" in capsys.readouterr().err
     command(capsys, "calibrate", monday, "--out", weights)
     before, after = (
         command(capsys, "evaluate", "scope", tuesday, *more)
@@ -205,6 +205,18 @@ def test_calibrating_on_one_day_gives_tubes_that_hold_on_another(rng, tmp_path, 
     )
     assert abs(after["coverage_90"] - 0.9) < 0.05 < abs(before["coverage_90"] - 0.9)
     assert after["ade"] == before["ade"]
+
+
+def test_people_who_stand_for_long_do_not_narrow_the_tubes(rng, tmp_path, capsys):
+    times = np.arange(0, 400, 0.4)
+    desks = [np.column_stack([times, rng.normal(n, 0.005, (1000, 2))]) for n in range(5)]
+    files = [
+        write(tmp_path / "hall.csv", crowd(rng, 40)),
+        write(tmp_path / "desks.csv", Recording(desks, 2.5, "m")),
+    ]
+    options = "--unit", "m", "--out", tmp_path / "w.safetensors", "--force"
+    alone, both = (command(capsys, "calibrate", *files[:n], *options) for n in (1, 2))
+    assert alone == both
 
 
 def test_the_shipped_tubes_beat_the_kalman_filter_on_people_they_never_saw(shared_data, capsys):

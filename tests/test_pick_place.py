@@ -197,10 +197,28 @@ def errand(x, y, z=0.025):
 def test_one_task_follows_another_without_a_reset():
     bench = Bench()
     bench.run(TURN)
-    for task in (errand(0.5, 0.15), errand(0.4, 0.3)):
+    for task in (errand(0.5, 0.15), errand(0.4, 0.3), TURN, errand(0.4, 0.3)):
         commands, grasp = bench.run(task)
         assert commands[-1].status == "finished"
-        np.testing.assert_allclose(grasp, task["target"], atol=0.01)
+        assert task is TURN or np.linalg.norm(grasp - task["target"]) < 0.01
+    assert len(bench.run(errand(0.4001, 0.3))[0]) == 1
+
+
+@pytest.mark.parametrize("change", [{"target_radius": 0.02}, {"target": [0.4, 0.3, 0.025]}])
+def test_another_target_is_refused_while_one_is_held(change):
+    bench, task = Bench(), errand(0.5, 0.15)
+    bench.run(task, lambda command: command.note.startswith("carry"))
+    with pytest.raises(InputError, match="still holds"):
+        bench.run(task | change)
+    bench.run(task, lambda command: not command.grip)
+    np.testing.assert_allclose(panda.tool_point(bench.joints), task["place"], atol=0.015)
+
+
+def test_a_goal_given_while_letting_go_waits_for_the_fingers():
+    bench = Bench()
+    bench.run(errand(0.5, 0.15), lambda command: command.note == "open")
+    commands, grasp = bench.run(TURN, lambda command: command.velocity.any())
+    assert (grasp, bench.width, commands[-1].note[:4]) == (None, 0.08, "move")
 
 
 def test_a_goal_given_while_carrying_does_not_drop_the_object():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foresight_isaac.core.arrays import Array
+from foresight_isaac.core.arrays import Array, lengths
 from foresight_isaac.forecast.tracks import Tracks
 from foresight_isaac.geometry.jit import kernel
 from foresight_isaac.geometry.planar import cast_rays, nearest_others, norm
@@ -45,6 +45,11 @@ class WalkerFrames(NamedTuple):
     def to_world(self, means: Array, covariances: Array) -> tuple[Array, Array]:
         """The model's means [N, K, T, 2] and covariances [N, K, T, 2, 2] in the world."""
         return _to_world(means, np.ascontiguousarray(covariances), self.axes, self.baseline)
+
+
+def latest_speeds(features: Array) -> Array:
+    """[N] in m/s, from the features [N, F] of `WalkerFrames`."""
+    return lengths(features[:, 2 * HISTORY_STEPS - 4 : 2 * HISTORY_STEPS - 2])
 
 
 @kernel

@@ -79,6 +79,8 @@ class Cell:
         if observation.target is not None:
             self._follow_object(observation, observation.target, grip)
             lying = self._held is None
+        elif not grip:
+            self._target, self._held = np.full(3, np.nan), None
         scene = (observation.obstacles, lying and (radius, *self.centre.tolist()))
         if scene != self._scene:
             balls = [ball(self.centre, radius, self.margin)] if lying else []

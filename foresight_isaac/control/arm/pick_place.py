@@ -1,5 +1,6 @@
 """The arm's controller: a pick-and-place, or a reach, which is one move of it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum, auto
@@ -18,7 +19,8 @@ from foresight_isaac.control.arm.transits import Prior, Router, Routing, Transit
 from foresight_isaac.control.arm.yielding import HandForecaster, Yielding
 from foresight_isaac.control.drives import ArmDrive
 from foresight_isaac.core.arrays import Array, checked
-from foresight_isaac.core.messages import ArmObservation, Command, PathSource, amended
+from foresight_isaac.core.errors import InputError
+from foresight_isaac.core.messages import ArmObservation, Command, Errand, PathSource, amended
 from foresight_isaac.geometry import panda
 
 _SETTLE_S, _GRIPPER_TIMEOUT_S = 0.12, 3.0
@@ -78,8 +80,7 @@ class PickAndPlace:
         self._phase, self._grip, self._placed = Phase.APPROACH, False, False
         self._obstacles: object = None
         self._aims: object = None
-        self._errand: object = None
-        self._radius = 0.0
+        self._errand = Errand(np.zeros(3), 0.0, np.zeros(3))
         self._transits: dict[Phase, Transit] = {}
         self._journey: Journey | None = None
         self._sources: tuple[PathSource, ...] = ()
@@ -124,23 +125,36 @@ class PickAndPlace:
         return amended(command, grip=self._grip, hand_tubes=palms, path_sources=self._sources)
 
     def _notice_changes(self, seen: ArmObservation) -> None:
-        aims = [aim.tolist() for aim in (seen.target, seen.place, seen.goal) if aim is not None]
-        if seen.goal is None:  # A goal says nothing of an object that is still in the hand.
-            if aims != self._errand:
-                self._errand, self._placed, self._replans, self._grasps = aims, False, 0, 0
-            self._radius = seen.target_radius
         if seen.obstacles != self._obstacles:
             self._obstacles, self._transits, self._journey = seen.obstacles, {}, None
             self._restarting |= self._ending is not None or seen.goal is not None
-        if self._restarting or aims != self._aims:
+        aims = [aim.tolist() for aim in (seen.target, seen.place, seen.goal) if aim is not None]
+        aims.append(seen.target_radius)
+        releasing = self._phase is Phase.OPEN and self._ending is None
+        if self._restarting or (aims != self._aims and not releasing):
+            self._take_task(seen)
             self._aims = aims
             self._restart(seen)
 
+    def _take_task(self, seen: ArmObservation) -> None:
+        """An object or a place is the same one if it has moved by less than the radius."""
+        if seen.goal is not None:  # That says nothing of an object that is still in the hand.
+            self._placed = False
+            return
+        old, new = self._errand, seen.errand
+        same = old.radius == new.radius and math.dist(old.target, new.target) < old.radius
+        if not same and self._grip and keeps(seen.gripper_width, 2 * old.radius):
+            raise InputError("the hand still holds the last target; place it first, or reset")
+        if not same or math.dist(old.place, new.place) >= old.radius:
+            self._placed, self._replans, self._grasps = False, 0, 0
+        self._errand = new
+
     def _restart(self, seen: ArmObservation) -> None:
         """Tell from the fingers how far the task has come."""
-        sizes = seen.gripper_width, 2 * self._radius
+        sizes = seen.gripper_width, 2 * self._errand.radius
         carried = self._grip and self._phase is not Phase.CLOSE
-        holding = self._radius > 0 and (grasps(*sizes) or (carried and keeps(*sizes)))
+        gripping = grasps(*sizes) and (seen.goal is None or self._grip)
+        holding = gripping or (carried and keeps(*sizes))
         self._placed = self._placed and not holding
         if self._goal(seen) is not None:
             phase = Phase.MOVE
@@ -165,7 +179,7 @@ class PickAndPlace:
             return replace(hold(Phase.DONE.value), status="finished")
         if self._phase in (Phase.PREPARE, Phase.CLOSE, Phase.OPEN):
             return self._wait_for_fingers(seen)
-        if self._grip and seen.gripper_width < self._radius:
+        if self._grip and seen.gripper_width < self._errand.radius:
             raise _Failure("the object slipped out of the hand")
         if self._journey is None and self._phase not in self._transits:
             if not is_resting(seen):
