@@ -44,11 +44,12 @@ class BaseMppiCfg(Settings):
     wall_margin: Gap = 0.10
     wall_softness: Positive = 0.03
     risk_weight: Weight = 120.0
-    risk_budget: Annotated[float, Within(0, 1)] = 0.03
+    risk_budget: Annotated[float, Within(0, 1)] = 0.05
     risk_softness: Positive = 0.05
     risk_fade: Annotated[float, Within(0, 10)] = 1.2
     """The risk's weight falls by this much per second ahead, as there is time to react."""
-    person_margin: Gap = 0.08
+    person_margin: Gap | None = None
+    """By default none, as tubes allow for error; 0.08 with no forecast, or with a plug-in's."""
     smoothness_weight: Weight = 20.0
 
     def check(self) -> None:

@@ -30,22 +30,34 @@ _FORECASTERS: dict[str, ForecasterName] = {
     "log-mppi": "standing",
     "mppi": "standing",
 }
-_LOG_NOISE_STD = 0.5
+_LOG_NOISE_STD, _WARY_MARGIN_M = 0.5, 0.08
 
 
 def mppi_planner(name: str, cfg: BaseControlCfg) -> "MppiPlanner":
-    """The MPPI planner of that name. They differ only in their forecaster and their noise."""
+    """The MPPI planner of that name. They differ in their forecaster, noise and margin."""
     model = cfg.forecast.model or _FORECASTERS[name]
     key = weights_key(model)
     forecaster = make_forecaster(model, cfg.forecast, key and getattr(cfg.weights, key))
-    return MppiPlanner(cfg, forecaster, _LOG_NOISE_STD if name == "log-mppi" else 0.0)
+    log_std = _LOG_NOISE_STD if name == "log-mppi" else 0.0
+    return MppiPlanner(cfg, forecaster, log_std, _WARY_MARGIN_M if model == "standing" else 0.0)
 
 
 class MppiPlanner(CrowdPlanner):
-    """Rolls out velocities, or a differential base's twists, at the forecaster's own step."""
+    """Rolls out velocities, or a differential base's twists, at the forecaster's own step.
 
-    def __init__(self, cfg: BaseControlCfg, forecaster: Forecaster, log_std: float = 0.0) -> None:
+    `margin` is kept from people unless `mppi.person_margin` is set.
+    """
+
+    def __init__(
+        self,
+        cfg: BaseControlCfg,
+        forecaster: Forecaster,
+        log_std: float = 0.0,
+        margin: float = _WARY_MARGIN_M,
+    ) -> None:
         self._settings, self._paper = cfg.mppi.effective(), cfg.mppi.protocol == "paper"
+        given = self._settings.person_margin
+        self._margin = margin if given is None else given
         steps, correlation = self._settings.steps, self._settings.noise_correlation
         self._sampler = Sampler.autoregressive(steps, correlation, log_std)
         super().__init__(cfg, forecaster)
@@ -135,7 +147,7 @@ class MppiPlanner(CrowdPlanner):
             "means": means.reshape(-1, cfg.steps + 1, 2) - origin,
             "covariances": tubes.covariances[:, :, : cfg.steps].reshape(-1, cfg.steps, 2, 2),
             "risk_weights": cfg.risk_weight * np.exp(-cfg.risk_fade * (times - times[0])),
-            "reach": robot.radius + observation.person_radius + cfg.person_margin,
+            "reach": robot.radius + observation.person_radius + self._margin,
             "wall_margin": squeeze * cfg.wall_margin,
             "wall_softness": squeeze * cfg.wall_softness,
         }
