@@ -263,22 +263,3 @@ def test_with_slow_ticks_the_route_takes_no_door_at_which_the_qp_would_stall():
     result, trace, _ = run_episode("corridor", "cv", 0, keys)
     assert result.outcome == "success"
     assert trace["robot"][:, 1].max() > 6
-
-
-def test_a_certified_way_is_taken_even_if_an_uncertified_one_is_cheaper(monkeypatch):
-    solve, results = qp_planner.solve_way, []
-
-    def first_is_cheap_and_unsafe(problem, way):
-        result = solve(problem, way)
-        unsafe = result._replace(cost=-1e9, certificate=replace(result.certificate, violation=0.1))
-        results.append(result if results else unsafe)
-        return results[-1]
-
-    controller = make_controller("linres-tube")
-    monkeypatch.setattr(qp_planner, "solve_way", first_is_cheap_and_unsafe)
-    for time in (0, 0.1, 0.2):
-        results.clear()
-        state = {"position": [0, 0], "velocity": [1, 0], "people": [[4 - time, 0]]}
-        command = controller.step(BaseObservation(time=time, goal=[9, 0], **state))
-    assert len(results) > 1
-    assert command.feasible

@@ -218,7 +218,7 @@ class Command:
         grip: Whether the gripper should be closed.
         status: `finished` once the arm has done its task, `unreachable` if no way was found,
             and `failed` if it went wrong on the way. `note` then says why.
-        feasible: False when no safe plan was found and this is the least dangerous motion.
+        feasible: False when this plan is not known to be safe, and is only the best that was found.
         guarded: True when the guard replaced the planner's velocity.
         plan: [H, 2 or 7] planned positions.
         rollouts: [R, H, 2 or 7] positions along the cheapest sampled rollouts.

@@ -128,9 +128,7 @@ class QpPlanner(CrowdPlanner):
         route = self._round_standing(observation, route, people[: len(tubes.origins)]) - origin
         ways = find_ways(problem, route, self._previous, people, self._beam, self._ways)
         solved = (solve_way(problem, way) for way in ways)
-        _, plan, path, terms, certificate = min(
-            solved, key=lambda each: (not each.certificate.feasible, each.cost)
-        )
+        _, plan, path, terms, certificate = min(solved, key=lambda each: each.cost)
         self._previous, drive, rates = self._one_tick_on @ plan, self.drive, self._base.rates
         control = rates + (plan[0] - rates) * min(drive.tick / self._base.ramps[0], 1)
         return Command(
@@ -140,7 +138,7 @@ class QpPlanner(CrowdPlanner):
             tubes=amended(tubes, means=tubes.means_given(path[1:]), response=None),
             costs=dict(zip(TERMS, terms, strict=True)),
             certificate=certificate,
-            note="" if certificate.feasible else "not certified: least dangerous motion",
+            note="" if certificate.feasible else "not certified",
         )
 
     def _round_standing(self, observation: BaseObservation, route: Array, people: Array) -> Array:
