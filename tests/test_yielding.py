@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from foresight_isaac.api import ArmControlCfg, ArmObservation, Hand
+from foresight_isaac.api import ArmControlCfg, ArmObservation, Hand, Tubes
 from foresight_isaac.control.arm.config import YieldingCfg
 from foresight_isaac.control.arm.outline import capsule_gaps
 from foresight_isaac.control.arm.reference import Reference
@@ -90,3 +90,29 @@ def test_only_a_forecast_gives_way_to_a_hand_that_is_still_far_off(forecaster, y
         )
     advice = yielding.advise(time, reference, 0.0)
     assert (advice.schedule[-1] < 1.4, bool(advice.reason)) == (yields, yields)
+
+
+@pytest.mark.parametrize("its_turn", [False, True])
+def test_in_its_own_turn_the_arm_does_not_slow_for_an_unlikely_reach(its_turn):
+    cfg = ArmControlCfg(yielding=YieldingCfg(take_turns=its_turn, patience_s=1))
+    path = np.array([[turn, 0, 0, -2, 0, 2, 0.8] for turn in (0.0, -1.0)])
+    model = CollisionModel(panda_body(cfg.robot.mounts), pack_solids([]))
+    reference = Reference(without_tube(path), model, ArmDrive(cfg.robot))
+    crossing = panda.tool_point(path.mean(0))
+    palm = crossing - [0, 1.2, 0]
+
+    def forecast(time, hands, times):
+        means = np.repeat([[[palm], [crossing - [0, 0.1, 0]]]], len(times), axis=2)
+        spread = np.tile(1e-4 * np.eye(3), (*means.shape[:3], 1, 1))
+        odds = np.array([[0.7, 0.3]])
+        return Tubes(times=times, origins=palm[None], weights=odds, means=means, covariances=spread)
+
+    forecast.reset = lambda: None
+    yielding = Yielding(cfg, forecast)
+    yielding.begin(reference, None)
+    hand = Hand(id=0, palm=palm, elbow=palm - [0, 0.3, 0], covariance=1e-5 * np.eye(3))
+    state = {"position": path[0], "velocity": np.zeros(7), "gripper_width": 0.08, "goal": path[1]}
+    for time in (0, 2):
+        yielding.watch(ArmObservation(time=time, obstacles=(), hands=(hand,), **state))
+        advice = yielding.advise(time, reference, 0.0)
+    assert bool(advice.reason) != its_turn

@@ -23,12 +23,16 @@ _JUST_LEFT_S = 3.0
 
 
 class Turns:
-    """Remembers a person's visits to the arm's route."""
+    """Remembers a person's visits to the arm's route.
+
+    Attributes:
+        going: Whether it is the arm's turn.
+    """
 
     def __init__(self, cfg: YieldingCfg) -> None:
         self._cfg = cfg
         self._haunts: deque[Array] = deque(maxlen=_HAUNTS)
-        self._visiting = self._going = False
+        self._visiting = self.going = False
         self._away_since: float | None = None
         self._has_left, self._longest_away = False, 0.0
         self._presumed = np.empty((0, 7))
@@ -46,7 +50,7 @@ class Turns:
         if len(visitors) and not self._visiting and self._has_left:
             self._longest_away = max(self._longest_away, time - (self._away_since or time))
         if len(visitors) or (self._away_since is None and len(hands)):
-            self._away_since, self._going = time, False
+            self._away_since, self.going = time, False
         self._has_left |= self._visiting and not len(visitors)
         self._visiting = bool(len(visitors))
         if target is not None and not len(self._presumed) and len(hands):
@@ -56,7 +60,7 @@ class Turns:
 
     def wait_at(self, time: float, progress: float, times: Array) -> float:
         """The time along the route, whose poses are at `times` [L], at which to stop; or inf."""
-        if self._away_since is None or self._going:
+        if self._away_since is None or self.going:
             return math.inf
         depths, here = self._route_depths(), int(times[:-1].searchsorted(progress))
         deep, gate = np.flatnonzero(depths[here:] > _DEEP_M), math.inf
@@ -66,8 +70,8 @@ class Turns:
         away, ahead = time - self._away_since, gate - progress if gate < math.inf else 0.0
         just_left = self._has_left and away + ahead < _JUST_LEFT_S
         given_up = away >= max(self._cfg.patience_s, 1.2 * self._longest_away)
-        self._going = not self._visiting and (just_left or given_up)
-        return math.inf if self._going else gate
+        self.going = not self._visiting and (just_left or given_up)
+        return math.inf if self.going else gate
 
     def _remember(self, hand: Array) -> None:
         if all(math.dist(hand[:3], haunt[:3]) > _HAUNT_SPACING_M for haunt in self._haunts):

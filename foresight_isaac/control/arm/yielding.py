@@ -124,11 +124,16 @@ class Yielding:
         return Advice(schedules[choice], capsules[:, near], chances[near], reason)
 
     def _forecast(self, palms: Tubes) -> tuple[Array, Array]:
-        """Capsules [H, M, 7] and chances [M]: each forearm, carried by its palm and widened."""
-        hands, modes = np.nonzero(palms.weights >= _LEAST_CHANCE * palms.weights[:, :1])
+        """Capsules [H, M, 7] and chances [M]: each forearm, carried by its palm and widened.
+
+        In its own turn the arm heeds only the likeliest path. Slowing for every chance would
+        leave it inside when the hand comes back.
+        """
+        least, widest = (1.0, 0.0) if self._turns.going else (_LEAST_CHANCE, _MAX_SPREAD_M)
+        hands, modes = np.nonzero(palms.weights >= least * palms.weights[:, :1])
         now, means = self._hands[hands], palms.means[hands, modes].swapaxes(0, 1)
         spread = np.sqrt(np.einsum("mtii->tm", palms.covariances[hands, modes]) / 3)
         capsules = np.empty((*spread.shape, 7))
         capsules[..., :3], capsules[..., 3:6] = means, means + (now[:, 3:6] - now[:, :3])
-        capsules[..., 6] = now[:, 6] + np.minimum(spread, _MAX_SPREAD_M)
+        capsules[..., 6] = now[:, 6] + np.minimum(spread, widest)
         return capsules, palms.weights[hands, modes]
