@@ -34,6 +34,16 @@ def test_the_extension_starts_and_a_crowd_episode_succeeds(kit):
     assert compiling.buffer == []
 
 
+def test_the_arm_does_its_task_without_a_learned_prior(kit):
+    from foresight_isaac.control.arm.pick_place import PickAndPlace
+    from foresight_isaac.scenario.loading import load_scenario
+    from foresight_isaac.sim.headless import run_episode
+
+    scenario = load_scenario("shelf", {"planner_timeout_s": 3600})  # Its first step compiles.
+    result = run_episode(scenario, PickAndPlace(scenario.settings, prior=None), sim="isaac").result
+    assert result.outcome == "success", result.message
+
+
 def test_the_arm_plays_in_the_window(user):
     from numba.core import event
 
