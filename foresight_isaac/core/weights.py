@@ -42,7 +42,9 @@ def finite(path: Path, tensors: dict[str, Array]) -> dict[str, Array]:
     """The tensors read from `path`, in single precision or more, unless they are unusable."""
     if not all(np.isfinite(value).all() for value in tensors.values()):
         raise InputError(f"{path}: the weights hold NaN or infinity")
-    return {k: v.astype(np.promote_types(v.dtype, np.float32)) for k, v in tensors.items()}
+    return {
+        k: v.astype(np.promote_types(v.dtype, np.float32), copy=False) for k, v in tensors.items()
+    }
 
 
 def write_weights(

@@ -19,11 +19,9 @@ class Drawing:
         starts, ends, colours = (list[tuple[float, ...]]() for _ in range(3))
         widths: list[float] = []
         for points, colour, width in strokes:
-            corners, each = (
-                list(zip(*points.reshape(-1, 3).T.tolist(), strict=True)),
-                points.shape[-2],
-            )
-            first, last = corners.copy(), corners
+            # Neighbouring segments share a corner's tuple, which is the costly part to make.
+            corners = list(zip(*points.reshape(-1, 3).T.tolist(), strict=True))
+            first, last, each = corners.copy(), corners, points.shape[-2]
             del first[each - 1 :: each], last[::each]
             starts += first
             ends += last

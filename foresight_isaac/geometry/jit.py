@@ -20,8 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 LANES = 64
 """Rollouts per block. They lie along the last axis, so that LLVM vectorises across them."""
 
-ZERO: Any = np.int64(0)
-"""For one kernel to pass to another, which a literal 0 would compile a second time."""
+FIRST_STEP: Any = np.int64(0)
+"""Step 0, for one kernel to pass to another, which a literal would compile a second time."""
 
 
 def _digest(paths: Iterable[Path]) -> str:

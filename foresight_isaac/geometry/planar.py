@@ -119,7 +119,7 @@ def cast_rays(origins: Array, angles: Array, walls: Array, reach: float) -> Arra
 @kernel
 def clip_length(x: float, y: float, limit: float) -> tuple[float, float]:
     """The vector, shortened to `limit` if it is longer."""
-    scale = limit / max(norm(x, y), limit, 1e-300)
+    scale = limit / norm(x, y) if x * x + y * y > limit * limit else 1.0
     return x * scale, y * scale
 
 

@@ -4,7 +4,7 @@ import math
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from foresight_isaac.control.guard import valid_command
 from foresight_isaac.core.errors import InputError
-from foresight_isaac.core.messages import Command, Controller
+from foresight_isaac.core.messages import Command, Controller, amended
 from foresight_isaac.core.results import Outcome, Result, Trace, latencies
 from foresight_isaac.scenario.crowd_layout import CrowdLayout
 from foresight_isaac.scenario.loading import Layout
@@ -139,7 +139,7 @@ class Episode:
                 self._controller.reset(self.seed)
                 began = perf_counter()
             command = valid_command(self._controller.step(observation), len(observation.position))
-            command = replace(command, costs={k: float(v) for k, v in command.costs.items()})
+            command = amended(command, costs={k: float(v) for k, v in command.costs.items()})
         except InputError:
             raise
         except Exception as error:

@@ -67,6 +67,11 @@ class GraspSearch:
     def _bearing(self) -> float:
         return float(np.arctan2(self.centre[1], self.centre[0]))
 
+    @property
+    def _roomy(self) -> float:
+        """More clearance than this is not measured."""
+        return self.margin + _ROOMY
+
     def _seeds(self, angles: Array) -> Array:
         seeds = np.tile([self._bearing, 0.1, 0, -2.2, 0, 2.3, 0.785], (len(angles), 1))
         seeds[:, 4] += angles[:, 0]
@@ -90,9 +95,7 @@ class GraspSearch:
         fits = tightest >= self.margin
         moves, yaws = moves[fits], angles[fits, 0]
         held, (lower, upper) = moves[:, 0, 0], self.empty.limits
-        room = tightest[fits] + self.loaded.clearances(held, self.margin + _ROOMY)[:, :PAYLOAD].min(
-            1
-        )
+        room = tightest[fits] + self.loaded.clearances(held, self._roomy)[:, :PAYLOAD].min(1)
         slack = np.minimum(held - lower, upper - held).min(1).clip(max=0.3)
         scores = 60 * room + 2 * slack - lengths(held - near)
         return [Grasp(moves[n, 0], moves[n, 1], yaws[n]) for n in np.argsort(-scores)]
@@ -108,7 +111,7 @@ class GraspSearch:
         held, tool, rotations = self._solve(angles, seeds)
         moves, tightest = np.empty((len(held), 2, len(_STEPS), 7)), np.full(len(held), -np.inf)
         moves[:] = held[:, None, None]
-        rows, roomy = np.flatnonzero(~np.isnan(held[:, 0])), self.margin + _ROOMY
+        rows, roomy = np.flatnonzero(~np.isnan(held[:, 0])), self._roomy
         tightest[rows] = self.empty.clearances(held[rows], roomy).min(1)
 
         # Where the wrist has no room to back out along its axis, it may slide out level.

@@ -8,7 +8,7 @@ import numpy as np
 from foresight_isaac.control.base.crowd_problem import CrowdProblem, evaluate
 from foresight_isaac.control.base.plans import Tree, grow, root
 from foresight_isaac.core.arrays import Array
-from foresight_isaac.geometry.jit import ZERO, kernel
+from foresight_isaac.geometry.jit import FIRST_STEP, kernel
 from foresight_isaac.geometry.planar import nearest_to_origin, norm
 
 _FAST = np.exp(1j * np.radians([0, -20, 20, -45, 45, -85, 85, -140, 140]))
@@ -60,7 +60,7 @@ def _search(
 ) -> tuple[Array, Array, Array]:
     base, steps, walls = problem.base, problem.base.steps, problem.walls
     keep, tree, rows = problem.wall_distance + 0.02, root(base), np.zeros(1, np.int64)
-    first, time = ZERO, 0.0
+    first, time = FIRST_STEP, 0.0
     while first < len(steps):
         last = min(first + math.ceil(_MOVE_S / steps[first]), len(steps))
         for t in range(first, last):

@@ -13,7 +13,7 @@ from foresight_isaac.control.drives import DifferentialDrive, Motion
 from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.robots import BaseCfg
 from foresight_isaac.geometry.jit import kernel
-from foresight_isaac.geometry.planar import norm, offset_from_wall
+from foresight_isaac.geometry.planar import clip_length, norm, offset_from_wall
 
 _PIECES, _NUDGE = 8, 1e-5
 _URGENCY = 2.2
@@ -196,7 +196,7 @@ def grow(
                 )
             else:
                 dx, dy = _limited(target[0], target[1], top, base.per_axis)
-                dx, dy = _limited(dx - rates[0], dy - rates[1], brake * ramp, False)
+                dx, dy = clip_length(dx - rates[0], dy - rates[1], brake * ramp)
                 after = rates[0] + dx, rates[1] + dy
             pose, rates = _move(differential, pose, rates, after, step, ramp, 1), after
             plans[c, t, 0], plans[c, t, 1] = after
@@ -246,8 +246,9 @@ def _next_vertex(route: Array, vertex: int, x: float, y: float) -> int:
 
 @kernel
 def _limited(x: float, y: float, top: float, per_axis: bool) -> Pair:
-    squared = max(x * x, y * y) if per_axis else x * x + y * y
-    scale = top / math.sqrt(squared) if squared > top * top else 1.0
+    if not per_axis:
+        return clip_length(x, y, top)
+    scale = top / max(abs(x), abs(y), top)
     return x * scale, y * scale
 
 

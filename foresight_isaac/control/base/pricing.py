@@ -47,11 +47,8 @@ class Pricing:
             self._lost_s = 0.0
             return prices
         # Lost time makes progress dearer, or a steady flow would hold the robot up for ever.
-        (x, y), (vx, vy), tick = (
-            (route[1] - route[0]).tolist(),
-            velocity.tolist(),
-            1 / robot.rate_hz,
-        )
+        (x, y), (vx, vy) = (route[1] - route[0]).tolist(), velocity.tolist()
+        tick = 1 / robot.rate_hz
         pace = (vx * x + vy * y) / (math.hypot(x, y) * robot.max_speed)
         self._lost_s = self._lost_s * math.exp(-tick / _FORGETTING_S) + max(1 - pace, 0) * tick
         haste = 1 + self._lost_s / self._patience

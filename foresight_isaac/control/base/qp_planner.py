@@ -24,7 +24,7 @@ from foresight_isaac.core.arrays import Array
 from foresight_isaac.core.messages import BaseObservation, Certificate, Command, amended
 from foresight_isaac.core.tubes import Tubes
 from foresight_isaac.forecast.tracks import Forecaster, Tracks
-from foresight_isaac.geometry.jit import ZERO, kernel
+from foresight_isaac.geometry.jit import FIRST_STEP, kernel
 from foresight_isaac.geometry.planar import norm, path_distance, walls_near
 
 _BEAM = 10
@@ -175,7 +175,9 @@ def _outcome(
     path = trace(problem.base, plan)
     people, one = responding(problem.bodies, path), (1, -1, 2)
     plans, paths = plan.reshape(one), path.reshape(one)
-    terms, shortfall = evaluate(problem, people, plans, paths, wanted.reshape(one), ZERO, len(plan))
+    terms, shortfall = evaluate(
+        problem, people, plans, paths, wanted.reshape(one), FIRST_STEP, len(plan)
+    )
     return plan, path, terms[0], shortfall[0]
 
 
